@@ -1,0 +1,1 @@
+"""The graph's vocabulary and every Cypher statement."""

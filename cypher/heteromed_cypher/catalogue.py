@@ -1,0 +1,66 @@
+"""The analysts' queries: plain `.cypher` files, ready to paste into Browser.
+
+A file starts with comment lines: a title, a purpose, and `:param {...}` with an example in JSON's values.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from heteromed_cypher.errors import InputError, NotFoundError, choices_hint
+
+ACTIVE_MODEL = "meta.diagnosis_model"
+_FOLDER = files("heteromed_cypher") / "queries"
+
+
+@dataclass(frozen=True)
+class Query:
+    name: str
+    title: str
+    purpose: str
+    example: dict[str, Any]
+    text: str
+
+    @property
+    def text_for_named_model(self) -> str:
+        """The same query, answered by the model named in `$model`."""
+        return self.text.replace(ACTIVE_MODEL, "$model")
+
+    def completed(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """All parameters, typed as in the example. Only numbers fall back on the example's values."""
+        for name in given:
+            if name not in self.example:
+                raise InputError(
+                    f"Query {self.name} has no parameter {name!r}. {choices_hint(name, self.example)}"
+                )
+        return {name: self._value(name, given.get(name)) for name in self.example}
+
+    def _value(self, name: str, value: Any) -> Any:
+        example = self.example[name]
+        if value is None and isinstance(example, int | float):
+            return example
+        if value is not None and isinstance(example, str):
+            return str(value)
+        if isinstance(value, str) and isinstance(example, list):
+            return [value]
+        if not isinstance(value, int | float if isinstance(example, int | float) else list):
+            shown = example if isinstance(example, str) else json.dumps(example)
+            raise InputError(f"Query {self.name} needs a parameter such as --param '{name}={shown}'.")
+        return value
+
+
+def query_names() -> list[str]:
+    return sorted(file.name.removesuffix(".cypher") for file in _FOLDER.iterdir())
+
+
+def query_named(name: str) -> Query:
+    if name not in query_names():
+        raise NotFoundError(f"No query is named {name!r}. {choices_hint(name, query_names())}")
+    text = (_FOLDER / f"{name}.cypher").read_text("utf-8")
+    header, _, example = text.partition("// :param ")
+    title, *purpose = (line.removeprefix("// ") for line in header.splitlines())
+    with_quoted_keys = re.sub(r"([{,] ?)(\w+): ", r'\1"\2": ', example.splitlines()[0])
+    return Query(name, title, " ".join(purpose), json.loads(with_quoted_keys), text)

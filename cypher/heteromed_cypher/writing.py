@@ -1,0 +1,39 @@
+"""One writer at a time, on any server."""
+
+import getpass
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from heteromed_cypher.graph import Graph
+from heteromed_cypher.schema import FORMAT_VERSION
+from heteromed_cypher.statements import statement
+
+log = logging.getLogger("heteromed")
+
+
+@contextmanager
+def sole_writer(graph: Graph, command: str) -> Iterator[None]:
+    """Wait for other writers, then keep them out.
+
+    The lock belongs to an open transaction, so the server frees it however the client ends.
+    """
+    _ensure_schema(graph)
+    others = graph.read(statement("schema/writers")).column("writer")
+    if others:
+        log.warning("Waiting for %s to finish.", others[0])
+    writer = f"`{command}` (user {getpass.getuser()}, process {os.getpid()})"
+    with graph.session() as session:
+        transaction = session.begin_transaction(metadata={"heteromed_writer": writer}, timeout=0)
+        transaction.run(statement("schema/lock")).consume()
+        # Closing the session rolls the transaction back.
+        yield
+
+
+def _ensure_schema(graph: Graph) -> None:
+    if graph.read(statement("schema/format_version")).scalar() is not None:
+        return
+    constraints = statement("schema/constraints").split(";")
+    graph.transact(lambda transaction: [transaction.run(text) for text in constraints if text.strip()])
+    graph.write(statement("schema/create_meta"), version=FORMAT_VERSION)
