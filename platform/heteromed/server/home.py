@@ -1,0 +1,156 @@
+"""A home folder and the life of its server."""
+
+import json
+import logging
+import os
+import re
+import secrets
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import psutil
+from platformdirs import user_data_path
+
+from heteromed_cypher.errors import ServerError
+from heteromed_cypher.graph import Address
+
+log = logging.getLogger("heteromed")
+_PATIENCE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class _Run:
+    bolt: int
+    http: int
+    pid: int
+    ready: bool
+
+
+class Home:
+    def __init__(self, folder: str | Path | None = None) -> None:
+        folder = folder or os.environ.get("HETEROMED_HOME") or user_data_path("heteromed") / "main"
+        self.folder = Path(folder).expanduser().resolve()
+        self._neo4j = self.folder / "neo4j"
+        self._run_file = self.folder / "server.json"
+        self._password_file = self.folder / "password"
+
+    @property
+    def is_running(self) -> bool:
+        return self._process() is not None
+
+    def address(self) -> Address:
+        """Where the server listens, after starting it if need be."""
+        return Address(f"bolt://127.0.0.1:{self._started().bolt}", "neo4j", self._password_file.read_text())
+
+    def browser_url(self) -> str:
+        run = self._started()
+        return f"http://127.0.0.1:{run.http}/browser/?connectURL=bolt://neo4j@127.0.0.1:{run.bolt}"
+
+    def stop(self) -> bool:
+        """Whether there was a server to stop."""
+        if not self.is_running:
+            return False
+        with self._locked(), suppress(psutil.NoSuchProcess):
+            if process := self._process():
+                process.terminate()
+                deadline = time.monotonic() + _PATIENCE_SECONDS
+                while self.is_running:
+                    if time.monotonic() > deadline:
+                        raise ServerError(
+                            f"Neo4j (process {process.pid}) has not stopped. See {self._neo4j}/logs."
+                        )
+                    time.sleep(0.1)
+        return True
+
+    def _started(self) -> _Run:
+        run = self._last_run()
+        if run and run.ready and self.is_running:
+            return run
+        with self._locked():
+            run = self._last_run()
+            if not (run and self.is_running):
+                run = self._launch(run)
+            self._await(run)
+            return self._record(replace(run, ready=True))
+
+    def _launch(self, last: _Run | None) -> _Run:
+        from heteromed.server import launch
+
+        if not (self._neo4j / "data" / "databases").exists():
+            self._password_file.touch(0o600)
+            self._password_file.write_text(secrets.token_hex(16))
+            launch.write_first_password(self._neo4j, self._password_file.read_text())
+        log.info("Starting Neo4j in %s. It keeps running until `heteromed server stop`.", self.folder)
+        bolt, http = launch.free_ports([last.bolt, last.http] if last else [0, 0])
+        process = launch.launch(self._neo4j, bolt, http, own_settings=self.folder / "neo4j.conf")
+        # The server outlives this object on purpose, so Popen need not warn that it still runs.
+        process.returncode = 0
+        return self._record(_Run(bolt, http, process.pid, ready=False))
+
+    def _await(self, run: _Run) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while self.is_running and time.monotonic() < deadline:
+            # HTTP opens last, once the database has recovered.
+            with suppress(OSError), socket.create_connection(("127.0.0.1", run.http), timeout=1):
+                return
+            time.sleep(0.1)
+        console = self._neo4j / "console.log"
+        lines = console.read_text("utf-8", "replace").splitlines()
+        causes = (
+            [line for line in lines if re.search("Caused by|ERROR|Exception|^Error", line)]
+            or lines
+            or ["no output"]
+        )
+        raise ServerError(f"Neo4j did not start: {causes[-1].strip()}\nThe whole log is in {console}.")
+
+    def _process(self) -> psutil.Process | None:
+        if run := self._last_run():
+            with suppress(psutil.Error):
+                process = psutil.Process(run.pid)
+                # The id may have gone to another program since.
+                if f"--home-dir={self._neo4j}" in process.cmdline():
+                    return process
+        return None
+
+    def _last_run(self) -> _Run | None:
+        try:
+            return _Run(**json.loads(self._run_file.read_text()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def _record(self, run: _Run) -> _Run:
+        partial = self._run_file.with_suffix(".part")
+        partial.write_text(json.dumps(asdict(run)))
+        partial.replace(self._run_file)
+        return run
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        from filelock import FileLock
+
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.chmod(0o700)
+        except OSError as error:
+            raise ServerError(
+                f"{self.folder} cannot be a home folder: {error.strerror}. Choose another with --home."
+            ) from error
+        with FileLock(self.folder / "server.lock"):
+            yield
+
+
+def own_server() -> Address | None:
+    """The server that the NEO4J_* variables name, if they do."""
+    uri = os.environ.get("NEO4J_URI")
+    if not uri:
+        return None
+    return Address(
+        uri,
+        os.environ.get("NEO4J_USERNAME", "neo4j"),
+        os.environ.get("NEO4J_PASSWORD", ""),
+        os.environ.get("NEO4J_DATABASE", "neo4j"),
+    )

@@ -1,0 +1,88 @@
+"""Neo4j, GDS and Browser as checksummed jars. They are GPL-3, so they are fetched and never shipped."""
+
+import hashlib
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import requests
+from filelock import FileLock
+from requests.adapters import HTTPAdapter
+
+from heteromed_cypher.errors import ServerError
+from heteromed_loaders.cache import cache_folder
+
+log = logging.getLogger("heteromed")
+_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Jar:
+    maven_path: str
+    cached_path: str
+    sha256: str
+
+    @classmethod
+    def parse(cls, line: str) -> "Jar":
+        coordinates, sha256 = line.split()
+        group, artifact, version, *classifier = coordinates.split(":")
+        name = "-".join([artifact, version, *classifier]) + ".jar"
+        folder = "plugins" if group == "org.neo4j.gds" else "lib"
+        # Several groups have a jar of the same name.
+        return cls(
+            f"{group.replace('.', '/')}/{artifact}/{version}/{name}", f"{folder}/{group}.{name}", sha256
+        )
+
+    def is_whole_in(self, folder: Path) -> bool:
+        path = folder / self.cached_path
+        return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == self.sha256
+
+
+def ensure_jars() -> Path:
+    """The folder that holds `lib` and `plugins`, after fetching whatever is missing or damaged."""
+    listing = files("heteromed.server").joinpath("jars.txt").read_text("utf-8")
+    lines = [line for line in listing.splitlines() if not line.startswith("#")]
+    # A folder for each list, so that two releases never share a classpath.
+    folder = cache_folder() / f"jars-{hashlib.sha256(' '.join(lines).encode()).hexdigest()[:12]}"
+    fetch_missing([Jar.parse(line) for line in lines], folder)
+    return folder
+
+
+def fetch_missing(jars: list[Jar], folder: Path) -> None:
+    missing = [jar for jar in jars if not jar.is_whole_in(folder)]
+    if not missing:
+        return
+    from jgo.constants import MAVEN_CENTRAL_URL
+
+    repository = os.environ.get("HETEROMED_MAVEN_MIRROR") or MAVEN_CENTRAL_URL
+    log.info("Fetching %d jars for Neo4j, GDS and Browser into %s.", len(missing), folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "fetch.lock"), requests.Session() as session, ThreadPoolExecutor(_THREADS) as pool:
+        session.mount(repository, HTTPAdapter(max_retries=3))
+        list(pool.map(lambda jar: _fetch(session, repository, jar, folder), missing))
+
+
+def _fetch(session: requests.Session, repository: str, jar: Jar, folder: Path) -> None:
+    if jar.is_whole_in(folder):
+        return
+    url = f"{repository.rstrip('/')}/{jar.maven_path}"
+    try:
+        response = session.get(url, timeout=60)
+        response.raise_for_status()
+    except requests.RequestException as error:
+        raise ServerError(
+            f"Could not fetch {url} ({type(error).__name__}). Check the network, set HETEROMED_MAVEN_MIRROR "
+            f"to a Maven mirror, or copy {folder} from a machine that has it."
+        ) from error
+    if hashlib.sha256(response.content).hexdigest() != jar.sha256:
+        raise ServerError(
+            f"{url} does not match its checksum, so it was not kept. Check the mirror or proxy."
+        )
+    target = folder / jar.cached_path
+    target.parent.mkdir(exist_ok=True)
+    partial = target.with_suffix(".part")
+    partial.write_bytes(response.content)
+    partial.replace(target)
