@@ -1,0 +1,82 @@
+"""What a load put in, what it left out, and why."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from heteromed_cypher.rows import Rows
+from heteromed_cypher.schema import KINDS, SIMULATED_DATASET, SPLITS, UNUSED
+from heteromed_loaders.splits import split_of_new_stay
+from heteromed_loaders.writer import Plan
+
+_SAMPLES_OF_EACH_KIND = 2
+
+
+@dataclass(frozen=True)
+class LoadReport:
+    """`counts` has a row for each fact, in the sections `loaded`, `change`, `split` and `left out`."""
+
+    dataset: str
+    counts: Rows
+    samples: Rows
+    unused_columns: dict[str, list[str]]
+    notes: list[str]
+
+
+def report_on(plan: Plan, split: str | None) -> LoadReport:
+    reduced, stays = plan.reduced, plan.stays
+    rows: list[tuple[str, str, int, str]] = [
+        ("loaded", "patients", stays["patient"].n_unique(), ""),
+        ("loaded", "stays", len(stays), ""),
+    ]
+    links = dict(plan.links["kind"].value_counts().rows())
+    concepts = dict(reduced.concepts["kind"].value_counts().rows())
+    for kind in (kind for kind in KINDS if kind in reduced.kinds):
+        detail = (
+            f"links to {concepts.get(kind, 0):,} concepts, from {reduced.rows_by_kind.get(kind, 0):,} records"
+        )
+        rows.append(("loaded", kind, links.get(kind, 0), detail))
+    new = stays["node"].null_count()
+    changed = int(stays["changed"].sum())
+    states = {"new": new, "updated": changed - new, "unchanged": len(stays) - changed}
+    rows += [("change", state, count, "stays") for state, count in states.items() if count]
+    splits = dict(stays["split"].value_counts().rows())
+    why = {UNUSED: "stays, whose patients are already in another split"}
+    rows += [("split", name, splits[name], why.get(name, "stays")) for name in SPLITS if name in splits]
+    rows += [
+        ("left out", kind, count, f"{file}: {reason}")
+        for (file, kind, reason), count in sorted(reduced.left_out.items())
+    ]
+    return LoadReport(
+        dataset=reduced.dataset,
+        counts=Rows(["section", "item", "count", "detail"], rows),
+        samples=_samples(plan),
+        unused_columns={file: columns for file, columns in reduced.unused_columns.items() if columns},
+        notes=[*reduced.notes, *_remarks(plan, splits, split)],
+    )
+
+
+def _remarks(plan: Plan, splits: dict[str, int], request: str | None) -> list[str]:
+    notes = []
+    if plan.reduced.dataset == SIMULATED_DATASET:
+        notes.append("These records are simulated.")
+    if elsewhere := sum(count for name, count in splits.items() if split_of_new_stay(name, request) != name):
+        notes.append(
+            f"{elsewhere:,} stays keep the split of their first load, in spite of --split {request}."
+        )
+    return notes
+
+
+def _samples(plan: Plan) -> Rows:
+    first_stays = plan.links.group_by("kind").agg(pl.min("stay"))
+    links = plan.links.join(first_stays, on=["kind", "stay"]).sort("kind", "concept")
+    links = links.group_by("kind", maintain_order=True).head(_SAMPLES_OF_EACH_KIND)
+    samples = pl.concat(
+        [
+            plan.stays.select(stay="id", patient="patient")[links["stay"]],
+            plan.reduced.concepts.select("kind", "system", "code", "name")[links["concept"]],
+            links.select("hour", "value", "priority"),
+        ],
+        how="horizontal",
+    )
+    return Rows(samples.columns, samples.rows())

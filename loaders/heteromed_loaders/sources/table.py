@@ -1,0 +1,214 @@
+"""Any wide or long export, read as a mapping file describes it."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import narwhals as nw
+
+from heteromed_cypher.errors import InputError
+from heteromed_cypher.schema import KINDS
+from heteromed_loaders.files import Cell, Files, Frame, Number, Table, Text, Time, Whole, column_key
+from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, hours_since, reason
+from heteromed_loaders.sources.mapping import Excluded, Mapping, Rule, Where, read_mapping
+
+_EXCLUDED = "excluded by `where`"
+_STAY_CELLS: dict[str, type[Cell]] = {"start": Time, "end": Time, "position": Whole}
+
+
+def read(files: Files, paths: Sequence[Path], *, mapping: str | Path) -> Records:
+    return _Export(files, paths, read_mapping(mapping)).records()
+
+
+class _Export:
+    def __init__(self, files: Files, paths: Sequence[Path], mapping: Mapping) -> None:
+        self.files, self.mapping, self.layout = files, mapping, mapping.layout
+        for path in paths:
+            if not path.exists():
+                raise InputError(f"{path} does not exist. Check the path.")
+        data_folders = [path if path.is_dir() else path.parent for path in paths] or [Path()]
+        self.folders = [*data_folders, mapping.path.parent] if paths else [mapping.path.parent, Path()]
+        found = [file for path in paths for file in (self._main_files([path]) if path.is_dir() else [path])]
+        expected = [column for source in self.layout.stay.values() for column in Cell(source).columns]
+        self.tables = [
+            files.open(file, expected) for file in dict.fromkeys(found or self._main_files(self.folders))
+        ]
+
+    def records(self) -> Records:
+        name = self.mapping.path.stem
+        records = Records(dataset=self.layout.dataset or name, source=name)
+        records.stays = [Part(table.path, self._stays(table)) for table in self.tables]
+        stays = nw.concat([part.frame for part in records.stays]).filter(nw.col("left_out").is_null())
+        for kind, rule in self._rules():
+            for table in self._tables_of(rule):
+                records.add_events(table.path, self._events(table, kind, rule, stays), kind)
+            if rule.names and not self._tables_of(rule)[0].has(rule.names):
+                records.names.append(self._dictionary(rule.names, kind, rule.system))
+        return records
+
+    def _rules(self) -> list[tuple[str, Rule]]:
+        rules = self.mapping.rules
+        if "age" in self.layout.stay and all(kind != "age" for kind, _ in rules):
+            return [*rules, ("age", Rule(columns=[self.layout.stay["age"]], bands=list(AGE_BANDS)))]
+        return rules
+
+    def _main_files(self, folders: Sequence[Path]) -> list[Path]:
+        if self.layout.file is None:
+            raise InputError(f"{self.mapping.path} has no `file`. Add one, or name the files in the command.")
+        return self._find(self.layout.file, folders)
+
+    def _find(self, pattern: str, folders: Sequence[Path]) -> list[Path]:
+        for folder in folders:
+            whole = (folder / pattern) if Path(pattern).is_absolute() else Path(pattern)
+            base = Path(whole.anchor) if whole.is_absolute() else folder
+            relative = str(whole.relative_to(whole.anchor))
+            # An export is the same export, gzipped or not.
+            for variant in (relative, relative.removesuffix(".gz"), f"{relative}.gz"):
+                if found := sorted(base.glob(variant)):
+                    return found
+        raise InputError(
+            f"{self.mapping.path} asks for {pattern!r}, which is not in {folders[0].absolute()}. "
+            "Name the data's folder in the command, or correct the mapping."
+        )
+
+    def _tables_of(self, rule: Rule) -> list[Table]:
+        if rule.file is None:
+            return self.tables
+        expected = [*rule.columns, *(rule.join or {}).values()]
+        return [self.files.open(file, expected) for file in self._find(rule.file, self.folders)]
+
+    def _dictionary(self, file: str, kind: str, system: str | None) -> Frame:
+        table = self.files.open(self._find(file, self.folders)[0], expected=("code", "name"))
+        names = table.read(code=Text("code"), name=Text("name"))
+        return names.with_columns(kind=nw.lit(kind), system=nw.lit(system, nw.String()))
+
+    def _stays(self, table: Table) -> Frame:
+        missing = tuple(self.layout.missing)
+        cells = {key: _STAY_CELLS.get(key, Text)(source, missing) for key, source in self.layout.stay.items()}
+        tests, wanted = _conditions([self.layout.where], missing)
+        stays = table.read(**cells, **tests).with_columns(left_out=reason(~wanted, _EXCLUDED))
+        return stays.drop(*tests)
+
+    def _events(self, table: Table, kind: str, rule: Rule, stays: Frame) -> Frame:
+        missing = (*self.layout.missing, *rule.missing)
+        joined_by, key = next(iter((rule.join or {"stay": self.layout.stay["id"]}).items()))
+        tests, wanted = _conditions([rule.where] if rule.file else [self.layout.where, rule.where], missing)
+        shared: dict[str, Cell] = {joined_by: Text(key, missing)}
+        if isinstance(rule.hour, str):
+            timed = "start" in self.layout.stay
+            shared["time" if timed else "hour"] = (Time if timed else Number)(rule.hour, missing)
+        if rule.value:
+            shared["value"] = Number(rule.value, missing)
+        if rule.names and table.has(rule.names):
+            shared["name"] = Text(rule.names, missing)
+
+        columns = _expand(table, rule.columns)
+        cells = {
+            f"cell {n}": (Number if rule.bands else Text)(name, missing) for n, name in enumerate(columns, 1)
+        }
+        rows = table.read(**shared, **tests, **cells).with_columns(left_out=reason(~wanted, _EXCLUDED))
+        if rule.file is None:
+            # These rows are counted once, as stays.
+            rows = rows.filter(wanted).drop_nulls(joined_by)
+        events = rows.unpivot(
+            list(cells), index=[*shared, "row", "left_out"], variable_name="place", value_name="cell"
+        )
+        events = _coded(events.drop_nulls("cell"), rule, dict(zip(cells, columns, strict=True)))
+        if KINDS[kind].ordered and len(columns) > 1 and not (rule.values or rule.bands):
+            events = events.with_columns(priority=nw.col("place").str.slice(len("cell ")).cast(nw.Int64))
+        if isinstance(rule.hour, float):
+            events = events.with_columns(hour=nw.lit(rule.hour))
+        events = events.with_columns(system=nw.lit(rule.system, nw.String()))
+        return (
+            self._joined(events, joined_by, stays) if joined_by == "patient" or "time" in shared else events
+        )
+
+    def _joined(self, events: Frame, joined_by: str, stays: Frame) -> Frame:
+        if joined_by == "patient" and "patient" not in self.layout.stay:
+            raise InputError(f"{self.mapping.path} joins a file by patient, so `stay` needs a `patient`.")
+        known = [name for name in ("patient", "start", "end") if name in self.layout.stay]
+        by_stay = stays.group_by("id").agg(nw.col(known).min()).rename({"id": "stay"})
+        events = events.join(by_stay, on=joined_by, how="left")
+        if "time" not in events.columns:
+            return events
+        events = events.with_columns(hour=hours_since(nw.col("start"), nw.col("time")))
+        if joined_by == "stay":
+            return events
+        # A patient's later events must not reach an earlier stay.
+        end = nw.coalesce("end", "start") if "end" in known else nw.col("start")
+        late = reason(~(nw.col("time") <= end).fill_null(False), "not known by the end of the patient's stay")
+        return events.with_columns(left_out=nw.coalesce("left_out", late))
+
+
+def _conditions(wheres: Sequence[Where], missing: tuple[str, ...]) -> tuple[dict[str, Cell], nw.Expr]:
+    """The cells that `where` looks at, and whether a row passes."""
+    cells: dict[str, Cell] = {}
+    wanted = nw.col("row") > 0
+    for column, allowed in (item for where in wheres for item in where.items()):
+        cells[name := f"test {len(cells)}"] = Text(column, missing)
+        values = allowed.values if isinstance(allowed, Excluded) else allowed
+        listed = _comparable(nw.col(name).fill_null("")).is_in([_spelled(value) for value in values])
+        wanted &= ~listed if isinstance(allowed, Excluded) else listed
+    return cells, wanted
+
+
+def _comparable(cell: nw.Expr) -> nw.Expr:
+    """Cells match in any case, and 1.0 matches 1, as pandas writes flags that have gaps."""
+    return cell.str.to_lowercase().str.replace(r"[.,]0+$", "")
+
+
+def _spelled(value: str) -> str:
+    return re.sub(r"[.,]0+$", "", value.strip().lower())
+
+
+def _expand(table: Table, patterns: Sequence[str]) -> list[str]:
+    """The header's columns for names, globs and `first..last` ranges."""
+    columns = []
+    for pattern in patterns:
+        if ".." in pattern and not table.has(pattern):
+            first, last = sorted(table.place(name) for name in pattern.split("..", 1))
+            columns += table.header[first : last + 1]
+        elif table.has(pattern):
+            columns.append(pattern)
+        else:
+            matches = [name for name in table.header if fnmatchcase(column_key(name), column_key(pattern))]
+            # DX2 comes before DX10, whatever the file's order. With no match, reading names the pattern.
+            columns += sorted(matches, key=_natural_order) or [pattern]
+    return list(dict.fromkeys(columns))
+
+
+def _natural_order(name: str) -> list[str]:
+    return [piece.zfill(9) if piece.isdigit() else piece for piece in re.split(r"(\d+)", column_key(name))]
+
+
+def _coded(events: Frame, rule: Rule, columns: dict[str, str]) -> Frame:
+    """Turn each `cell` into a `code`, and drop those that the rule gives none."""
+    cell = nw.col("cell")
+    if rule.separator:
+        events = events.with_columns(cell.str.split(rule.separator)).explode("cell")
+        events = events.with_columns(cell.str.strip_chars()).filter(cell != "")
+    if rule.bands:
+        events = events.with_columns(code=banded(cell, rule.bands), value=cell)
+    elif rule.values:
+        listed = {_spelled(value): code for value, code in rule.values.items() if value != "*"}
+        default = nw.lit(rule.values.get("*", ""))
+        code = (
+            _comparable(cell).replace_strict(listed, default=default, return_dtype=nw.String())
+            if listed
+            else default
+        )
+        events = events.with_columns(code=code)
+    else:
+        return events.rename({"cell": "code"})
+
+    events = events.filter(nw.col("code") != "")
+    column = nw.col("place").replace_strict({place: column_key(name) for place, name in columns.items()})
+    filled = nw.col("code")
+    for template in {code for code in (rule.bands or (rule.values or {}).values()) if "{" in str(code)}:
+        fields = {"{column}": column, "{value}": cell.cast(nw.String)}
+        pieces = [
+            fields.get(piece, nw.lit(piece)) for piece in re.split(r"(\{\w+\})", str(template)) if piece
+        ]
+        filled = nw.when(nw.col("code") == template).then(nw.concat_str(pieces)).otherwise(filled)
+    return events.with_columns(code=filled)

@@ -1,0 +1,58 @@
+"""One spelling for each system and each ICD code."""
+
+import re
+
+from heteromed_cypher.schema import LOCAL_SYSTEM
+
+ICD9, ICD10, ICD10_PROCEDURES = "icd9cm", "icd10cm", "icd10pcs"
+ICD_SYSTEMS = (ICD9, ICD10, ICD10_PROCEDURES)
+_ALIASES = {
+    **dict.fromkeys(("icd9", "icd9cm", "icd9proc", "icd9pcs"), ICD9),
+    **dict.fromkeys(("icd10", "icd10cm"), ICD10),
+    "icd10pcs": ICD10_PROCEDURES,
+}
+
+
+def canonical_system(kind: str, system: str | None) -> str:
+    if not system:
+        return LOCAL_SYSTEM
+    # A colon would blur the parts of a concept's id.
+    known = _ALIASES.get(re.sub(r"[\s_-]", "", system.lower()), system.lower().replace(":", "_"))
+    return ICD10_PROCEDURES if (kind, known) == ("proc", ICD10) else known
+
+
+def digits_before_dot(kind: str, system: str, code: str) -> int:
+    if system == ICD9 and kind == "proc":
+        return 2
+    return 4 if system == ICD9 and code.startswith("E") else 3
+
+
+def canonical_code(kind: str, system: str, code: str) -> str:
+    """An ICD code in capitals, with its dot and leading zeros. Anything else is returned as it is."""
+    if system not in ICD_SYSTEMS:
+        return code
+    compact = "".join(code.upper().split())
+    if system == ICD10_PROCEDURES:
+        return compact.replace(".", "") if re.fullmatch(r"[A-Z\d.]{3,8}", compact) else code
+    match = re.fullmatch(r"([A-Z]{0,2}\d[A-Z\d]*)(?:[.,]([A-Z\d]*))?-*", compact)
+    if not match:
+        return code
+    head, tail = match[1], match[2] or ""
+    width = digits_before_dot(kind, system, head)
+    if system == ICD9 and head.isdigit():
+        head = head.zfill(width)
+    if not tail:
+        head, tail = head[:width], head[width:]
+    return f"{head}.{tail}" if tail else head
+
+
+def with_lost_zeros(kind: str, codes: list[str]) -> str | None:
+    """An ICD-9 code that proves a column of undotted codes to have lost its leading zeros, if one does.
+
+    Dotted codes and bare categories can be padded again. Undotted `389` may be 389 or 038.9.
+    """
+    width = digits_before_dot(kind, ICD9, "")
+    numeric = [code for code in codes if code.isdigit()]
+    if any("." in code or "," in code for code in codes) or all(len(code) <= width for code in numeric):
+        return None
+    return next((code for code in numeric if len(code) < width), None)
