@@ -1,0 +1,3 @@
+from heteromed.cli import main
+
+main(prog_name="heteromed")

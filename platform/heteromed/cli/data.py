@@ -1,0 +1,124 @@
+"""Commands that put records in, and say what is there."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from heteromed.cli.shared import connect, format_option, printable, show
+from heteromed_cypher.rows import Rows
+
+if TYPE_CHECKING:
+    from heteromed.api import Loaded
+
+_LOAD_OPTIONS = (
+    click.option(
+        "--split",
+        help="Put new patients in train, validation or test; fit divides them between the first two.",
+    ),
+    click.option("--dataset", metavar="NAME", help="The data set that the records belong to."),
+    click.option(
+        "--source",
+        metavar="NAME",
+        help="Add to other sources' events, instead of replacing those of this format.",
+    ),
+    click.option(
+        "--prefix", metavar="TEXT", default="", help="Put this before each patient's and stay's id."
+    ),
+    click.option(
+        "--dates", type=click.Choice(["day-first", "month-first"]), help="How to read a date like 01/02/2020."
+    ),
+    click.option(
+        "--dry-run", is_flag=True, help="Show counts, sample records and unused columns. Write nothing."
+    ),
+    format_option,
+)
+
+
+def _load_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_LOAD_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.group()
+def load() -> None:
+    """Load records into the graph. Running a load again changes nothing.
+
+    heteromed load mimic3 mimic-iii-demo --dry-run
+    """
+
+
+@load.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@_load_options
+def events(**options: Any) -> None:
+    """Load CSV or Parquet files with one row for each event.
+
+    Columns: stay, kind and code; optionally patient, start, end, position, system, name, hour, value, priority.
+
+    heteromed load events findings.csv diagnoses.csv
+    """
+    _load("events", **options)
+
+
+@load.command()
+@click.argument("paths", metavar="[PATH...]", nargs=-1)
+@click.option(
+    "--mapping", required=True, help="A TOML file, or diabetes-130, meps-icd9, meps-icd10, nhamcs or nhds."
+)
+@_load_options
+def table(**options: Any) -> None:
+    """Load any wide or long export, as a mapping describes it. PATH is its folder or its files.
+
+    heteromed load table --mapping nhamcs nhamcs_ed_2019.csv.gz --split test
+    """
+    _load("table", **options)
+
+
+@load.command()
+@click.argument("paths", metavar="FOLDER", nargs=-1, required=True)
+@click.option("--without", metavar="TABLE", multiple=True, help="Leave out this table of events. Repeatable.")
+@_load_options
+def mimic3(**options: Any) -> None:
+    """Load MIMIC-III: the full release or the demo, gzipped or not.
+
+    heteromed load mimic3 mimic-iii-demo
+    """
+    _load("mimic3", **options)
+
+
+def _load(source_format: str, /, paths: tuple[str, ...], format: str, dry_run: bool, **options: Any) -> None:
+    show_loaded(connect().load(source_format, *paths, dry_run=dry_run, **options), format, dry_run)
+
+
+def show_loaded(loaded: "Loaded[Rows]", format: str = "table", dry_run: bool = False) -> None:
+    show(loaded.counts, format)
+    lines = list(loaded.notes)
+    if "left out" not in loaded.counts.column("section"):
+        lines.insert(0, "Nothing was left out.")
+    if dry_run:
+        if format == "table":
+            click.echo("\nSample records:")
+            show(loaded.samples)
+        lines += [
+            f"Unused columns of {Path(file).name}: {', '.join(names)}"
+            for file, names in loaded.unused_columns.items()
+        ]
+        lines.append("This was a dry run: nothing was written.")
+    for line in lines:
+        click.echo(printable(line), err=format != "table")
+
+
+@click.command()
+@format_option
+def status(format: str) -> None:
+    """Show what is loaded and trained, what is stale, and what to do next.
+
+    heteromed status
+    """
+    show(connect().status(), format)
+
+
+COMMANDS = (load, status)

@@ -1,0 +1,89 @@
+"""Commands for the simulated hospital."""
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from heteromed.cli.data import show_loaded
+from heteromed.cli.server import say_where_browser_is
+from heteromed.cli.shared import connect, given_home, show
+from heteromed_cypher.rows import Rows
+
+_SHOWN_FINDINGS = 6
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--stays",
+    type=click.IntRange(1, 5_000_000),
+    default=2000,
+    show_default=True,
+    help="46641 is paper scale.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="The same seed gives the same records.")
+def simulate(folder: Path, stays: int, seed: int) -> None:
+    """Write a simulated hospital in MIMIC-III form.
+
+    heteromed simulate hospital --stays 5000
+    """
+    from heteromed.simulation import simulate
+
+    simulate(folder, stays, seed)
+    click.echo(
+        f"Wrote {stays:,} simulated stays. Load them with: heteromed load mimic3 {shlex.quote(str(folder))}"
+    )
+
+
+@click.command()
+@click.option(
+    "--stays",
+    type=click.IntRange(100, 5_000_000),
+    default=1500,
+    show_default=True,
+    help="The hospital's size.",
+)
+def demo(stays: int) -> None:
+    """Simulate a hospital, load it, train, evaluate, and explain one ranking.
+
+    Without --home it has a database of its own, so that it never mixes with your records.
+
+    heteromed demo
+    """
+    from platformdirs import user_data_path
+
+    hm = connect(given_home() or user_data_path("heteromed") / "demo")
+    from heteromed.demo import load_simulated_hospital, pick_stay, train_unless_current
+
+    _heading(f"1. Loading a simulated hospital of {stays:,} stays")
+    show_loaded(load_simulated_hospital(hm, stays))
+    _heading("2. Training, then scoring on held-out patients")
+    train_unless_current(hm)
+    show(hm.evaluate())
+
+    stay, coded = pick_stay(hm)
+    _heading(f"3. Ranking simulated stay {stay}")
+    ranking = hm.rank(stay, top=5)
+    show(
+        Rows([*ranking.columns, "coded"], [(*row.values(), row["code"] in coded) for row in ranking.dicts()])
+    )
+    best = ranking.dicts()[0]
+    _heading(f"4. The strongest reasons for {best['code']} {best['name']}")
+    reasons = hm.explain(stay, best["code"])
+    show(Rows(reasons.columns, reasons.values[: 1 + _SHOWN_FINDINGS]))
+
+    _heading("5. Your turn")
+    if not given_home() and not os.environ.get("NEO4J_URI"):
+        click.echo(f"export HETEROMED_HOME={shlex.quote(str(hm.home.folder))}")
+    click.echo('heteromed rank --finding "chest pain" "Troponin T: abnormal"')
+    click.echo("heteromed similar 428.0 --kind pres")
+    say_where_browser_is(hm)
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
+
+
+COMMANDS = (demo, simulate)

@@ -1,0 +1,1 @@
+"""Many stays at once: predictions, and how good they are."""

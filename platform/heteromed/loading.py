@@ -1,0 +1,90 @@
+"""One load, from files to graph."""
+
+import inspect
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from heteromed.progress import progress
+from heteromed.publishing.catalogue import all_models
+from heteromed_cypher.errors import InputError
+from heteromed_cypher.graph import Graph
+from heteromed_cypher.statements import statement
+from heteromed_cypher.writing import sole_writer
+from heteromed_loaders.files import DateOrder
+from heteromed_loaders.reduction import Reduced, reduce_files
+from heteromed_loaders.report import LoadReport, report_on
+from heteromed_loaders.sources import reader_for
+from heteromed_loaders.splits import check_request
+from heteromed_loaders.writer import plan_load, write_plan
+
+log = logging.getLogger("heteromed")
+
+
+@dataclass(frozen=True)
+class Load:
+    """Files that have been read and checked. Nothing up to here needs a server."""
+
+    reduced: Reduced
+    paths: Sequence[Path]
+    split: str | None
+
+    @classmethod
+    def read(
+        cls,
+        format: str,
+        paths: Sequence[Path],
+        *,
+        split: str | None = None,
+        dataset: str | None = None,
+        source: str | None = None,
+        prefix: str = "",
+        dates: DateOrder | None = None,
+        **options: Any,
+    ) -> "Load":
+        check_request(split)
+        reader = reader_for(format)
+        try:
+            inspect.signature(reader).bind(None, paths, **options)
+        except TypeError as error:
+            raise InputError(f"Wrong options for the format {format}: {error}.") from error
+        reduced = reduce_files(partial(reader, paths=paths, **options), dates)
+        stays = reduced.stays.with_columns(
+            (pl.lit(prefix) + pl.col(id)).alias(id) for id in ("id", "patient")
+        )
+        named = replace(
+            reduced, stays=stays, dataset=dataset or reduced.dataset, source=source or reduced.source
+        )
+        return cls(named, paths or [Path(file) for file in reduced.unused_columns], split)
+
+    def preview(self, graph: Graph) -> LoadReport:
+        return report_on(plan_load(graph, self.reduced, self.split), self.split)
+
+    def write(self, graph: Graph) -> LoadReport:
+        reduced = self.reduced
+        # Names alone: a folder's path can say more about its owner than a database should.
+        key = {
+            "dataset": reduced.dataset,
+            "source": reduced.source,
+            "files": sorted(it.resolve().name for it in self.paths),
+        }
+        with sole_writer(graph, "heteromed load"):
+            plan = plan_load(graph, reduced, self.split)
+            report = report_on(plan, self.split)
+            if changed := int(plan.stays["changed"].sum()):
+                graph.write(statement("load/begin"), counts=json.dumps(report.counts.dicts()), **key)
+            with progress(f"Writing {changed:,} stays", changed) as advance:
+                write_plan(graph, plan, advance)
+            for model in all_models(graph):
+                if model.active:
+                    from heteromed.publishing.sketches import refresh_sketches
+
+                    refresh_sketches(graph, model)
+            graph.write(statement("load/finish"), **key)
+        return report

@@ -1,0 +1,37 @@
+"""Scores to probabilities, by logistic regression over all pairs of a validation stay and a code."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from heteromed.models.data import Floats, Stays
+from heteromed.models.ranker import Ranker, log_sum_exp
+
+_BINS_IN_A_UNIT = 64
+_LOWEST = -40
+
+
+def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ranker:
+    # Millions of pairs fit in a fine histogram of their log shares.
+    bins = -_LOWEST * _BINS_IN_A_UNIT + 1
+    pairs, carried = np.zeros(bins), np.zeros(bins)
+    truth = validation.links[:, ranker.vocabulary.first_diagnosis :]
+    for rows, scores in ranker.scores(validation.links):
+        places = np.minimum((log_sum_exp(scores) - scores) * _BINS_IN_A_UNIT, bins - 1).astype(np.intp)
+        pairs += np.bincount(places.ravel(), minlength=bins)
+        carried += np.bincount(places[truth[rows].nonzero()], minlength=bins)
+    features = np.stack([-(np.arange(bins) + 0.5) / _BINS_IN_A_UNIT, np.ones(bins)], axis=1)
+    # With few validation stays or none, a code's chance stays near its share times the codes in a stay.
+    prior = np.array([1.0, np.log(codes_in_a_stay)])
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        logits = features @ line
+        softplus = np.logaddexp(0, logits)
+        errors = pairs * np.exp(logits - softplus) - carried
+        away = line - prior
+        return pairs @ softplus - carried @ logits + away @ away, errors @ features + 2 * away
+
+    # A positive slope keeps probabilities in the order of the scores.
+    slope, intercept = minimize(loss, prior, jac=True, bounds=[(0.01, None), (None, None)]).x
+    return replace(ranker, slope=float(slope), intercept=float(intercept))

@@ -1,0 +1,1 @@
+"""Models in the graph. Each is immutable, has its own property names, and appears all at once."""

@@ -1,0 +1,1 @@
+"""From the graph to arrays: links, vocabularies and metapath walks."""

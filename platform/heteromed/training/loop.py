@@ -1,0 +1,154 @@
+"""Epochs until validation stays stop gaining, then calibration."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from heteromed.models.calibration import calibrated
+from heteromed.models.data import Stays, TrainingData
+from heteromed.models.metrics import average_precision, hits_of
+from heteromed.models.ranker import Fitted, Ranker, log_sum_exp, top_columns
+from heteromed.models.settings import Settings
+from heteromed.training.default import DefaultTrainer
+from heteromed.training.paper import PaperTrainer
+from heteromed_cypher.errors import InputError
+
+log = logging.getLogger("heteromed")
+
+_MOST_WATCHED_STAYS = 6000
+_EPOCHS_WITHOUT_VALIDATION = 10
+
+
+class Trainer(Protocol):
+    # Whether scores are log shares, whose likelihood is a steadier guide than MAP.
+    scores_are_log_shares: bool
+    # A smaller gain does not count against the patience.
+    least_gain: float
+
+    def __init__(self, data: TrainingData, settings: Settings, device: torch.device) -> None: ...
+
+    @staticmethod
+    def defaults(stays: int) -> dict[str, float]: ...
+
+    def epoch(self) -> torch.Tensor: ...
+
+    def ranker(self) -> Ranker: ...
+
+
+TRAINERS: dict[str, type[Trainer]] = {"default": DefaultTrainer, "paper": PaperTrainer}
+
+
+@dataclass(frozen=True)
+class _Check:
+    validation_map: float
+    validation_loss: float
+
+
+def usable_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", name):
+        raise InputError(f"Unknown device {name!r}. Choose auto, cpu, cuda or cuda:N.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"This machine has no {name} device that torch can use. Train with --device cpu.")
+    return device
+
+
+def refuse_unused(settings: Settings) -> None:
+    """A setting that the preset would ignore is a mistake."""
+    own = TRAINERS[settings.preset].defaults(1)
+    for name in (name for trainer in TRAINERS.values() for name in trainer.defaults(1)):
+        if name not in own and getattr(settings, name) is not None:
+            raise InputError(f"Preset {settings.preset} has no --{name.replace('_', '-')}. Leave it out.")
+
+
+def with_defaults(settings: Settings, data: TrainingData) -> Settings:
+    defaults: dict[str, Any] = TRAINERS[settings.preset].defaults(len(data.train))
+    if not len(data.validation):
+        defaults["epochs"] = _EPOCHS_WITHOUT_VALIDATION
+    given = {name: value for name, value in asdict(settings).items() if value is not None}
+    return replace(Settings(**defaults | given), metapaths=tuple(data.walks))
+
+
+def fit(
+    data: TrainingData,
+    settings: Settings,
+    device: torch.device,
+    enough: Callable[[Ranker], bool] = lambda ranker: False,
+) -> Fitted:
+    """`enough` sees each epoch's ranker, and may end training early."""
+    settings = with_defaults(settings, data)
+    assert settings.epochs and settings.patience
+    watched = data.validation[:: len(data.validation) // _MOST_WATCHED_STAYS + 1]
+    log.info(
+        "Training on %s stays and %s diagnoses, on %s.",
+        f"{len(data.train):,}",
+        f"{len(data.diagnosis_counts):,}",
+        device,
+    )
+    if not len(watched):
+        log.warning(
+            "No validation stay has a diagnosis, so training cannot stop early and probabilities are rough."
+        )
+
+    history: list[dict[str, float]] = []
+    best_gain, best_epoch, started = -np.inf, 0, time.perf_counter()
+    with _repeatable(settings.seed, device):
+        trainer = TRAINERS[settings.preset](data, settings, device)
+        for epoch in range(1, settings.epochs + 1):
+            loss = trainer.epoch().item()
+            ranker = trainer.ranker()
+            if not (np.isfinite(loss) and np.isfinite(ranker.vectors).all()):
+                raise InputError("Training diverged, and nothing was published. Lower --learning-rate.")
+            check = _check(ranker, watched) if len(watched) else None
+            history.append({"epoch": epoch, "loss": loss, **(asdict(check) if check else {})})
+            shown = f", validation MAP@10 {check.validation_map:.4f}" if check else ""
+            log.info("Epoch %d: loss %.3f%s (%.0f s)", epoch, loss, shown, time.perf_counter() - started)
+            gain = (
+                epoch
+                if not check
+                else -check.validation_loss
+                if trainer.scores_are_log_shares
+                else check.validation_map
+            )
+            if gain > best_gain:
+                best, best_check = ranker, check
+                best_epoch = epoch if gain > best_gain + trainer.least_gain else best_epoch
+                best_gain = gain
+            if epoch - best_epoch >= settings.patience or enough(ranker):
+                break
+    best = calibrated(best, watched, codes_in_a_stay=float(data.train.codes.mean()))
+    return Fitted(best, settings, best_check.validation_map if best_check else None, history)
+
+
+def _check(ranker: Ranker, stays: Stays) -> _Check:
+    first = ranker.vocabulary.first_diagnosis
+    truth = stays.links[:, first:]
+    leaders, loss = [], 0.0
+    for rows, scores in ranker.scores(stays.links):
+        leaders.append(top_columns(scores, 10))
+        stay, code = truth[rows].nonzero()
+        loss += float(((log_sum_exp(scores)[stay, 0] - scores[stay, code]) / stays.codes[rows][stay]).sum())
+    precision = average_precision(hits_of(stays, np.concatenate(leaders) + first), stays.codes, 10)
+    return _Check(float(precision.mean()), loss / len(stays))
+
+
+@contextmanager
+def _repeatable(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch for this fit alone."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        # Decayed weights reach denormal floats, which are many times slower.
+        torch.set_flush_denormal(True)
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
