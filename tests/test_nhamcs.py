@@ -1,0 +1,13 @@
+"""The README's headline figure, through the product."""
+
+
+def test_the_default_model_on_a_later_year(hm, real_data):
+    folder = real_data("nhamcs-ed")
+    hm.load("table", *folder.glob("nhamcs_ed_201[678].csv.gz"), mapping="nhamcs", split="fit")
+    hm.load("table", folder / "nhamcs_ed_2019.csv.gz", mapping="nhamcs", split="test")
+    hm.train(name="default")
+    table = hm.evaluate().set_index("model")
+    assert set(table["stays"]) == {19_271}
+    assert round(table["map@10"]["popularity"], 3) == 0.05
+    assert table["map@10"]["default"] >= 0.365
+    assert hm.rank(findings=["chest pain", "ECG: ordered"])["code"][0].startswith("R07")

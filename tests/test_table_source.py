@@ -1,0 +1,144 @@
+import csv
+import gzip
+
+import pytest
+
+from helpers import links_of, reduced, stay_of
+from heteromed import InputError
+
+VISITS = """Visit,Person,When,Age,Site,Pulse,hx_copd,hx_chf,Drugs,DX10,DX2,DX1
+1,a,2020-01-01 08:00,30,north,101,1.0,0,aspirin; heparin,496,?,38
+2,a,2020-03-01 08:00,64.9,North,60,0,1,,,250.83,428
+3,b,2020-01-01 08:00,70,south,40,1,1,aspirin,,,428
+"""
+STAY = 'file = "visits.csv"\nstay = { id = "visit", patient = "person", start = "when", age = "age", site = "site" }\n'
+
+
+def read(tmp_path, mapping, **files):
+    for name, text in {"visits": VISITS, **files}.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    (tmp_path / "export.toml").write_text(mapping)
+    return reduced("table", mapping=tmp_path / "export.toml")
+
+
+def test_a_wide_export(tmp_path):
+    records = read(
+        tmp_path,
+        STAY
+        + """
+        missing = "?"
+        where = { site = { not = ["SOUTH"] } }
+        hist = [{ columns = "hx_copd..hx_chf", values = { 1 = "{column}" }, hour = -1 }]
+        vital = [{ columns = "pulse", bands = ["pulse:low", 60, "", 101, "pulse:high"], hour = 0 }]
+        pres = [{ columns = "drugs", separator = ";", system = "own", names = "names.csv" }]
+        diag = [{ columns = "DX*", system = "ICD-9" }]
+        """,
+        names="code,name\naspirin,Acetylsalicylic acid\n",
+    )
+    assert links_of(records) == {
+        ("1", "age:local:30-64"): (0, 30, None),
+        ("1", "hist:local:hx_copd"): (-1, None, None),
+        ("1", "vital:local:pulse:high"): (0, 101, None),
+        ("1", "pres:own:aspirin"): (None, None, None),
+        ("1", "pres:own:heparin"): (None, None, None),
+        ("1", "diag:icd9cm:038"): (None, None, 1),
+        ("1", "diag:icd9cm:496"): (None, None, 3),
+        ("2", "age:local:30-64"): (0, 64.9, None),
+        ("2", "hist:local:hx_chf"): (-1, None, None),
+        ("2", "diag:icd9cm:428"): (None, None, 1),
+        ("2", "diag:icd9cm:250.83"): (None, None, 2),
+    }
+    assert records.dataset == "export"
+    assert records.left_out == {("visits.csv", "stay", "excluded by `where`"): 1}
+    assert stay_of(records, "2")["age"] == 64.9
+    assert "Acetylsalicylic acid" in records.concepts["name"].to_list()
+
+
+def test_other_files_join_by_stay_or_by_patient(tmp_path):
+    records = read(
+        tmp_path,
+        STAY
+        + """
+        age = [{ columns = "age", values = { "*" = "" } }]
+        [[lab]]
+        file = "labs.csv"
+        join = { stay = "encounter" }
+        where = { flag = "H" }
+        columns = "test"
+        values = { "*" = "{value}:high" }
+        names = "label"
+        hour = "taken"
+        value = "result"
+        [[hist]]
+        file = "problems.csv"
+        join = { patient = "person" }
+        columns = "problem"
+        hour = "noted"
+        """,
+        labs="encounter,test,label,flag,taken,result\n1,k,Potassium,H,2020-01-01 09:30,6\n1,na,,,,\n9,k,,H,,\n",
+        problems="person,problem,noted\na,gout,2020-02-29 08:00\n",
+    )
+    assert links_of(records) == {
+        ("1", "lab:local:k:high"): (1.5, 6, None),
+        ("2", "hist:local:gout"): (-24, None, None),
+    }
+    assert records.left_out == {
+        ("labs.csv", "lab", "its stay is not in the load"): 1,
+        ("labs.csv", "lab", "excluded by `where`"): 1,
+        ("problems.csv", "hist", "not known by the end of the patient's stay"): 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("mapping", "message"),
+    [
+        (STAY + 'diag = [{ colums = "DX1" }]', "diag rule 1: unknown key 'colums'. Did you mean 'columns'"),
+        (STAY + 'diags = [{ columns = "DX1" }]', "unknown key 'diags'. Did you mean 'diag'"),
+        (STAY + 'diag = [{ columns = "ICD*" }]', r"visits.csv has no column 'ICD\*'"),
+        (STAY + 'vital = [{ columns = "pulse", bands = ["a", 9, "b", 1, "c"] }]', "rising cuts"),
+        (STAY + 'vital = [{ columns = "site", bands = ["a", 9, "b"] }]', "row 2, column 'site': 'north'"),
+        (STAY + 'diag = [{ columns = "DX1", names = "absent.csv" }]', "asks for 'absent.csv'"),
+        (STAY + 'diag = [{ columns = "DX1" }]\nhist = [{ columns = "dx1" }]', "handed its answer"),
+        (
+            STAY + 'diag = [{ columns = "DX1", values = { "*" = "{colum}" } }]',
+            "may hold {column} and {value}",
+        ),
+        (STAY + "diag = [", "not valid TOML"),
+        ('file = "visits.csv"\nstay = { patient = "person" }', "stay needs an id"),
+        ('file = "visits.csv"\nstay = { id = "visit", split = "site" }', "property named 'split'"),
+        ('file = "visits.csv"\nstay = { id = "visit" }', "no events to load"),
+    ],
+)
+def test_a_wrong_mapping_is_explained(tmp_path, mapping, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, mapping)
+
+
+@pytest.mark.parametrize(
+    ("mapping", "folder", "stays", "patients", "with_diagnoses"),
+    [
+        # The figures are those that the data's own descriptions give.
+        ("nhamcs", "nhamcs-ed", 90_808, 0, 89_296),
+        ("meps-icd9", "meps-visits", 137_773, 71_171, 124_894),
+        ("meps-icd10", "meps-visits", 606_928, 52_446, 449_252),
+        ("nhds", "nhds-2010", 151_551, 0, 151_551),
+    ],
+)
+def test_shipped_mappings(real_data, mapping, folder, stays, patients, with_diagnoses):
+    records = reduced("table", real_data(folder), mapping=mapping)
+    is_diagnosis = (records.concepts["kind"] == "diag").gather(records.links["concept"])
+    assert len(records.stays) == stays
+    assert records.stays["patient"].drop_nulls().n_unique() == patients
+    assert records.links.filter(is_diagnosis)["stay"].n_unique() == with_diagnoses
+    assert not records.left_out
+
+
+def test_diabetes_130_gets_its_zeros_back(real_data):
+    folder = real_data("diabetes-130")
+    with gzip.open(folder / "diabetic_data.csv.gz", "rt") as file:
+        septic = {
+            row["encounter_id"] for row in csv.DictReader(file) if "38" in (row[f"diag_{n}"] for n in "123")
+        }
+    records = reduced("table", folder, mapping="diabetes-130")
+    assert (len(records.stays), records.stays["patient"].n_unique()) == (101_766, 71_518)
+    assert {stay for stay, concept in links_of(records) if concept == "diag:icd9cm:038"} == septic
