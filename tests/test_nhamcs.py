@@ -11,3 +11,4 @@ def test_the_default_model_on_a_later_year(hm, real_data):
     assert round(table["map@10"]["popularity"], 3) == 0.05
     assert table["map@10"]["default"] >= 0.365
     assert hm.rank(findings=["chest pain", "ECG: ordered"])["code"][0].startswith("R07")
+    assert hm.rank(text="burning on urination, no chest pain")["code"][0] == "N39.0"

@@ -1,5 +1,6 @@
 """The one shape that every source produces."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 import narwhals as nw
 
 from heteromed_loaders.files import Frame
+
+# (file name, what the rows would have been, why) to the number of rows
+LeftOut = Counter[tuple[str, str, str]]
 
 EVENT_COLUMNS = nw.Schema(
     {
@@ -40,7 +44,8 @@ class Records:
     An event has `stay`, `kind` and `code`, and may have the other `EVENT_COLUMNS`.
     """
 
-    dataset: str
+    # None joins the data set that already holds the stays.
+    dataset: str | None
     source: str
     stays: list[Part] = field(default_factory=list)
     events: list[Part] = field(default_factory=list)
@@ -49,6 +54,8 @@ class Records:
     # Dictionaries of `kind`, `code` and `name`, and optionally `system`.
     names: list[Frame] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # What the source has already counted and dropped.
+    left_out: LeftOut = field(default_factory=Counter)
 
     def add_events(self, file: Path, frame: Frame, kind: str, /, **columns: nw.Expr) -> None:
         """Add events of one kind: the frame's own event columns, and those given here."""

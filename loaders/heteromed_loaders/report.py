@@ -48,7 +48,7 @@ def report_on(plan: Plan, split: str | None) -> LoadReport:
         for (file, kind, reason), count in sorted(reduced.left_out.items())
     ]
     return LoadReport(
-        dataset=reduced.dataset,
+        dataset=plan.dataset,
         counts=Rows(["section", "item", "count", "detail"], rows),
         samples=_samples(plan),
         unused_columns={file: columns for file, columns in reduced.unused_columns.items() if columns},
@@ -58,7 +58,7 @@ def report_on(plan: Plan, split: str | None) -> LoadReport:
 
 def _remarks(plan: Plan, splits: dict[str, int], request: str | None) -> list[str]:
     notes = []
-    if plan.reduced.dataset == SIMULATED_DATASET:
+    if plan.dataset == SIMULATED_DATASET:
         notes.append("These records are simulated.")
     if elsewhere := sum(count for name, count in splits.items() if split_of_new_stay(name, request) != name):
         notes.append(

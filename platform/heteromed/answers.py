@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from heteromed.cohort import cohort_tests
+from heteromed.lexicons import lexicon_of
 from heteromed.publishing.catalogue import Model
 from heteromed_cypher.catalogue import query_named
 from heteromed_cypher.errors import InputError, NotFoundError
@@ -12,6 +13,7 @@ from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import DIAGNOSIS, KINDS, kind_named
 from heteromed_cypher.statements import statement
+from heteromed_loaders.notes.extract import PRESENT, Extractor
 
 log = logging.getLogger("heteromed")
 
@@ -37,18 +39,23 @@ class Answers:
             log.warning("Stay %s is outside the model's cohort (%s).", stay, " and ".join(where))
         return rows
 
-    def rank_findings(self, texts: Sequence[str], top: int) -> Rows:
-        found, problems = [], []
-        for text in texts:
+    def rank_findings(self, names: Sequence[str], text: str | None, top: int) -> Rows:
+        found, problems = self._symptoms_in(text) if text is not None else ([], [])
+        for name in names:
             try:
-                found.append(self._concept(text, self.model.settings.inputs, "finding"))
+                found.append(self._concept(name, self.model.settings.inputs, "finding"))
             except NotFoundError as error:
                 problems.append(str(error))
         if not found:
-            raise NotFoundError("\n".join(problems))
+            raise NotFoundError(
+                "\n".join([*problems, "No finding is left to rank from. Name one with --finding."])
+            )
         for problem in problems:
             log.warning("Left out: %s", problem)
-        log.info("Ranking from: %s.", "; ".join(map(_described, found)))
+        # What a text was taken to mean is part of the answer.
+        (log.info if text is None else log.warning)(
+            "Ranking from: %s.", "; ".join(dict.fromkeys(map(_described, found)))
+        )
         return self._run("rank_findings", findings=[concept["id"] for concept in found], top=top)
 
     def explain(self, stay: str, code: str) -> Rows:
@@ -74,6 +81,28 @@ class Answers:
                 f"Model {self.model.name} has no other concept of kind {wanted}. Try another --kind."
             )
         return rows
+
+    def _symptoms_in(self, text: str) -> tuple[list[dict[str, Any]], list[str]]:
+        """The model's concepts for the symptoms that are present, and a sentence for each other mention."""
+        extractor = Extractor(lexicon_of(self.graph))
+        # The model's symptoms may come from another code system, so they are matched through their names.
+        known: dict[str, dict[str, Any]] = {}
+        for symptom in self.graph.read(
+            statement("models/symptoms"), property=self.model.names["property"]
+        ).dicts():
+            for concept in extractor.concepts_of(symptom["name"].split(",")[0]) or [symptom["name"].lower()]:
+                known.setdefault(concept, symptom)
+        mentions = extractor.mentions(text, [(0, len(text))])
+        found, problems = [], []
+        for mention in mentions:
+            said = f"{text[mention.start : mention.end]!r} ({mention.concept})"
+            if mention.status != PRESENT:
+                problems.append(f"{said}: {mention.status}.")
+            elif mention.concept in known:
+                found.append(known[mention.concept])
+            else:
+                problems.append(f"{said}: model {self.model.name} knows no such symptom.")
+        return found, problems
 
     def _run(self, query: str, **parameters: Any) -> Rows:
         return self.graph.read(query_named(query).text_for_named_model, parameters, model=self.model.name)

@@ -4,7 +4,7 @@ Verbs import what they need when they are called, so that quick ones stay quick.
 """
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from heteromed import metapaths, queries
 from heteromed.answers import Answers
+from heteromed.lexicons import MESH, OWN, lexicon_of, read_lexicon_file, store_lexicon
 from heteromed.models.settings import Settings
 from heteromed.publishing import catalogue
 from heteromed.server.home import Home, own_server
@@ -21,6 +22,7 @@ from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import DEFAULT_METAPATHS, SPLITS, TEST, Metapath
 from heteromed_cypher.writing import sole_writer
+from heteromed_loaders.notes.lexicon import Lexicon, parse_lines
 
 log = logging.getLogger("heteromed")
 
@@ -64,16 +66,71 @@ class HeteroMed(Generic[Table]):
         self.close()
 
     def load(self, format: str, *paths: str | Path, dry_run: bool = False, **options: Any) -> Loaded[Table]:
-        """Load `events`, `table` (with `mapping=`) or `mimic3`.
+        """Load `events`, `table` (with `mapping=`), `mimic3` or `notes`.
 
-        All formats take `split`, `dataset`, `source`, `prefix` and `dates`.
+        All formats take `split`, `dataset`, `source`, `prefix` and `dates`. Those with notes also take
+        `lexicon`, a file that the database keeps for later use, and `all_sections`.
         """
         from heteromed.loading import Load
+        from heteromed_loaders.sources import FORMATS_WITH_NOTES
 
-        load = Load.read(format, [Path(path).expanduser() for path in paths], **options)
-        report = load.preview(self.graph) if dry_run else load.write(self.graph)
+        own = None
+        if format in FORMATS_WITH_NOTES:
+            own = _lexicon_text(options.get("lexicon"))
+            options["lexicon"] = lexicon_of(self._existing_graph(), own)
+        load = Load.read(format, _paths(paths), **options)
+        report = load.preview(self.graph) if dry_run else load.write(self.graph, own)
         counts, samples = self._as_table(report.counts), self._as_table(report.samples)
         return Loaded(report.dataset, counts, samples, report.unused_columns, report.notes)
+
+    def load_terminology(self, name: str, path: str | Path) -> Table:
+        """Keep `mesh`, or your own `lexicon` file, for every later reading of text."""
+        from heteromed_loaders.notes.mesh import mesh_lexicon
+
+        readers = {"mesh": (MESH, mesh_lexicon), "lexicon": (OWN, read_lexicon_file)}
+        if name not in readers:
+            raise InputError(f"Unknown terminology {name!r}. {choices_hint(name, readers)}")
+        stored_as, read = readers[name]
+        text = read(Path(path).expanduser())
+        with sole_writer(self.graph, "heteromed load terminology"):
+            store_lexicon(self.graph, stored_as, text)
+        lines = list(parse_lines(text))
+        row = (name, sum(line.name is not None for line in lines), sum(len(line.wordings) for line in lines))
+        return self._as_table(Rows(["terminology", "concepts", "other_phrases"], [row]))
+
+    def extract_symptoms(
+        self, *paths: str | Path, lexicon: str | Path | None = None, all_sections: bool = False
+    ) -> Table:
+        """Each mention in text files or tables of notes: `note, start, end, text, code, status`."""
+        from heteromed.symptoms import MENTION_COLUMNS, extract
+
+        batches = extract(_paths(paths), self._lexicon(lexicon), all_sections)
+        return self._as_table(Rows(MENTION_COLUMNS, [row for batch in batches for row in batch.values]))
+
+    def stream_symptoms(
+        self, *paths: str | Path, lexicon: str | Path | None = None, all_sections: bool = False
+    ) -> Iterator[Table]:
+        """The same in parts, for more notes than fit in memory."""
+        from heteromed.symptoms import extract
+
+        return map(self._as_table, extract(_paths(paths), self._lexicon(lexicon), all_sections))
+
+    def mine_symptoms(
+        self,
+        *paths: str | Path,
+        output: str | Path,
+        lexicon: str | Path | None = None,
+        min_count: int = 10,
+        prefix: str = "",
+        outside: bool = False,
+    ) -> Table:
+        """Write new symptom phrases from training stays' notes to the lexicon file `output`, and return them."""
+        from heteromed.symptoms import mine_into
+
+        graph = None if outside else self.graph
+        return self._as_table(
+            mine_into(Path(output), graph, _paths(paths), self._lexicon(lexicon), min_count, prefix)
+        )
 
     def status(self) -> Table:
         """Counts, splits, last loads, metapaths and models, with what is stale and what to do next."""
@@ -134,18 +191,18 @@ class HeteroMed(Generic[Table]):
         stay: str | int | None = None,
         *,
         findings: str | Sequence[str] = (),
+        text: str | None = None,
         top: int = 10,
         model: str | None = None,
     ) -> Table:
-        """The likeliest diagnoses for a stay, or for findings given by name, code or id."""
-        if (stay is None) == (not findings):
-            raise InputError("Give either a stay's id or findings, such as --finding 'chest pain'.")
+        """The likeliest diagnoses for a stay; or for findings given by name, code or id, and those in a text."""
+        if (stay is None) == (not findings and text is None):
+            raise InputError("Give either a stay's id, or findings with --finding or --text.")
         answers = self._answers(model)
         if stay is not None:
             return self._as_table(answers.rank(str(stay), _positive(top)))
-        return self._as_table(
-            answers.rank_findings([findings] if isinstance(findings, str) else findings, _positive(top))
-        )
+        typed = [findings] if isinstance(findings, str) else findings
+        return self._as_table(answers.rank_findings(typed, text, _positive(top)))
 
     def explain(self, stay: str | int, code: str, *, model: str | None = None) -> Table:
         """A baseline and each finding's contribution, which add up to the diagnosis's score."""
@@ -155,13 +212,17 @@ class HeteroMed(Generic[Table]):
         """Stays like a stay, or concepts near a concept: of its own kind, or of `kind`."""
         return self._as_table(self._answers(None).similar(str(thing), kind, _positive(top)))
 
-    def predict(self, *, split: str | None = None, top: int = 10, model: str | None = None) -> Table:
-        """`rank` for every stay in the model's cohort, or for those of one split."""
+    def predict(
+        self, *stays: str | int, split: str | None = None, top: int = 10, model: str | None = None
+    ) -> Table:
+        """`rank` for these stays, or else for all in the model's cohort: of one split, if one is named."""
         from heteromed.evaluation.predict import predict
 
         found = catalogue.find_model(self.graph, model)
         found.warn_of_caveats()
-        return self._as_table(predict(self.graph, found, split and _known_split(split), _positive(top)))
+        return self._as_table(
+            predict(self.graph, found, list(map(str, stays)), split and _known_split(split), _positive(top))
+        )
 
     def evaluate(self, *, split: str = TEST, model: str | None = None) -> Table:
         """MAP, recall and hit rate of every model, or of one, beside the popularity baseline."""
@@ -182,8 +243,23 @@ class HeteroMed(Generic[Table]):
     def queries(self) -> Table:
         return self._as_table(queries.listing())
 
+    def _existing_graph(self) -> Graph | None:
+        """Reading text is no reason to create a database."""
+        return self.graph if own_server() or self.home.exists else None
+
+    def _lexicon(self, file: str | Path | None) -> Lexicon:
+        return lexicon_of(self._existing_graph(), _lexicon_text(file))
+
     def _answers(self, model: str | None) -> Answers:
         return Answers(self.graph, catalogue.find_model(self.graph, model))
+
+
+def _paths(given: Sequence[str | Path]) -> list[Path]:
+    return [Path(path).expanduser() for path in given]
+
+
+def _lexicon_text(file: str | Path | None) -> str | None:
+    return None if file is None else read_lexicon_file(Path(file).expanduser())
 
 
 def _positive(top: int) -> int:

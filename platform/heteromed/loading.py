@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from heteromed.lexicons import OWN, store_lexicon
 from heteromed.progress import progress
 from heteromed.publishing.catalogue import all_models
 from heteromed_cypher.errors import InputError
@@ -66,16 +67,12 @@ class Load:
     def preview(self, graph: Graph) -> LoadReport:
         return report_on(plan_load(graph, self.reduced, self.split), self.split)
 
-    def write(self, graph: Graph) -> LoadReport:
-        reduced = self.reduced
-        # Names alone: a folder's path can say more about its owner than a database should.
-        key = {
-            "dataset": reduced.dataset,
-            "source": reduced.source,
-            "files": sorted(it.resolve().name for it in self.paths),
-        }
+    def write(self, graph: Graph, own_lexicon: str | None) -> LoadReport:
         with sole_writer(graph, "heteromed load"):
-            plan = plan_load(graph, reduced, self.split)
+            plan = plan_load(graph, self.reduced, self.split)
+            # Names alone: a folder's path can say more about its owner than a database should.
+            files = sorted(path.resolve().name for path in self.paths)
+            key = {"dataset": plan.dataset, "source": self.reduced.source, "files": files}
             report = report_on(plan, self.split)
             if changed := int(plan.stays["changed"].sum()):
                 graph.write(statement("load/begin"), counts=json.dumps(report.counts.dicts()), **key)
@@ -86,5 +83,7 @@ class Load:
                     from heteromed.publishing.sketches import refresh_sketches
 
                     refresh_sketches(graph, model)
+            if own_lexicon is not None:
+                store_lexicon(graph, OWN, own_lexicon)
             graph.write(statement("load/finish"), **key)
         return report

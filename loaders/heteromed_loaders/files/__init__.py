@@ -1,14 +1,13 @@
 """Tables on disk as lazy frames. This is the only part of reading that knows the engine."""
 
 from heteromed_loaders.files.cells import Cell, DateOrder, Number, Text, Time, Whole, column_key
-from heteromed_loaders.files.table import Files, Frame, NeedsCare, Table
+from heteromed_loaders.files.table import Files, Frame, Table
 
 __all__ = [
     "Cell",
     "DateOrder",
     "Files",
     "Frame",
-    "NeedsCare",
     "Number",
     "Table",
     "Text",

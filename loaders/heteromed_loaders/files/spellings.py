@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import TypeVar
 
 from dateutil import parser
@@ -16,6 +17,7 @@ _NUMBERS = {
     mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d{{1,2}})?")
     for mark, group in (".,", ",.")
 }
+_DAY_THEN_CLOCK = re.compile(r"([^:]+?)(?:T|,? +)(\d{1,2}:\d\d.*)")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d{2})\b")
 
 
@@ -55,7 +57,18 @@ def _number_readings(text: str) -> dict[str, float]:
 
 def times(texts: Sequence[str], order: DateOrder | None) -> list[datetime | None]:
     day_first = order == "day-first" if order else _is_day_first(texts)
-    return _each(lambda text: _time(text, day_first), texts)
+    # A column has far fewer days and times of day than moments, and dateutil is slow.
+    day = cache(lambda text: _time(text, day_first))
+    since_midnight = cache(lambda text: _time(f"2000-01-01 {text}", False) - datetime(2000, 1, 1))
+
+    def read(text: str) -> datetime:
+        match = _DAY_THEN_CLOCK.fullmatch(text)
+        try:
+            return day(match[1]) + since_midnight(match[2]) if match else day(text)
+        except CellError as error:
+            raise CellError(text, error.problem) from None
+
+    return _each(read, texts)
 
 
 def _is_day_first(texts: Sequence[str]) -> bool:

@@ -4,11 +4,13 @@ A load first reads quickly and strictly: Polars streams the file and fails on an
 again with care, in memory, which accepts other spellings and names the row of a real fault.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import narwhals as nw
 import polars as pl
@@ -16,16 +18,13 @@ import polars as pl
 from heteromed_cypher.errors import InputError
 from heteromed_loaders.files import spellings
 from heteromed_loaders.files.cells import Cell, DateOrder, Text, Time, Whole, column_key
-from heteromed_loaders.files.delimited import ROW, find_layout, read_carefully
+from heteromed_loaders.files.delimited import ROW, Layout, find_layout, read_carefully
 
 Frame = nw.LazyFrame[pl.LazyFrame]
 
 _TIME_FORMAT = "%Y-%m-%d %H:%M:%S%.f"
+_STREAMED_ROWS = 1000
 _READ_ONCE_BELOW_BYTES = 8 << 20
-
-
-class NeedsCare(Exception):
-    """The quick reader cannot take this file."""
 
 
 @dataclass
@@ -51,9 +50,9 @@ class Table:
         self.path = path
         self._files = files
         self._used: set[int] = set()
-        if path.suffix.lower() in (".parquet", ".pq"):
-            self._layout = None
-            self.header = list(self._parquet_schema())
+        self._layout = None
+        if {".parquet", ".pq", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes[-2:])):
+            self.header = list(self._typed_schema)
         else:
             patterns = [column_key(name) for name in expected]
             self._layout = find_layout(
@@ -83,45 +82,62 @@ class Table:
         columns = [self._typed(cell).alias(name) for name, cell in cells.items()]
         return nw.from_native(self._texts.select(*columns, pl.col(ROW).alias("row")))
 
+    def stream(self, cells: Mapping[str, Cell], verbatim: str | None = None) -> Iterator[dict[str, Any]]:
+        """Rows of text, in constant memory. The cell named by `verbatim` keeps its blanks, and so its offsets."""
+        columns = {name: self._text(cell) for name, cell in cells.items()}
+        if verbatim:
+            columns[verbatim] = pl.col(str(self.place(cells[verbatim].source)))
+        if self._layout:
+            chunks = read_carefully(self.path, self._layout, _STREAMED_ROWS)
+        else:
+            chunks = iter(self._scan_typed().collect_batches(chunk_size=_STREAMED_ROWS))
+        with self._explaining_damage():
+            for chunk in chunks:
+                yield from chunk.select(**columns, row=pl.col(ROW)).iter_rows(named=True)
+
     @cached_property
     def _texts(self) -> pl.LazyFrame:
-        places = [str(place) for place in range(len(self.header))]
         if self._layout is None:
-            frame = self._scan_parquet()
-        elif self._files.careful:
-            frame = read_carefully(self.path, self._layout).lazy()
-        elif self._layout.encoding == "utf_8":
-            frame = pl.scan_csv(
-                self.path,
-                has_header=False,
-                skip_rows=self._layout.header_row,
-                separator=self._layout.separator,
-                schema=dict.fromkeys(places, pl.String),
-                glob=False,
-            ).with_row_index(ROW, self._layout.header_row + 1)
+            frame = self._scan_typed()
+        elif self._files.careful or not self._layout.is_plain:
+            frame = pl.concat(read_carefully(self.path, self._layout)).lazy()
         else:
-            raise NeedsCare
+            frame = self._scan_quickly(self._layout)
         # Looking at every column also makes Polars notice a row with too many cells.
-        frame = frame.filter(pl.any_horizontal(pl.col(places) != "")).cast({ROW: pl.Int64})
-        if self.path.stat().st_size >= _READ_ONCE_BELOW_BYTES:
-            return frame
-        texts = frame.collect()
-        # Polars splits rows only at line feeds, and keeps quotes that follow a blank.
-        misread = (
-            texts.is_empty()
-            or texts.select(pl.any_horizontal(pl.col(places).str.starts_with(' "')).any()).item()
-        )
-        if misread and not self._files.careful:
-            return read_carefully(self.path, self._layout).lazy() if self._layout else texts.lazy()
-        return texts.lazy()
+        frame = frame.filter(pl.any_horizontal(pl.exclude(ROW) != "")).cast({ROW: pl.Int64})
+        return frame.collect().lazy() if self.path.stat().st_size < _READ_ONCE_BELOW_BYTES else frame
 
-    def _parquet_schema(self) -> pl.Schema:
+    def _scan_quickly(self, layout: Layout) -> pl.LazyFrame:
+        return pl.scan_csv(
+            self.path,
+            has_header=False,
+            skip_rows=layout.header_row,
+            separator=layout.separator,
+            schema=dict.fromkeys(map(str, range(len(self.header))), pl.String),
+            glob=False,
+        ).with_row_index(ROW, layout.header_row + 1)
+
+    @cached_property
+    def _typed_file(self) -> pl.LazyFrame:
+        if ".parquet" in self.path.name.lower() or self.path.suffix.lower() == ".pq":
+            return pl.scan_parquet(self.path, glob=False)
+        return pl.scan_ndjson(self.path, infer_schema_length=None)
+
+    @cached_property
+    def _typed_schema(self) -> pl.Schema:
+        with self._explaining_damage():
+            return self._typed_file.collect_schema()
+
+    @contextmanager
+    def _explaining_damage(self) -> Iterator[None]:
         try:
-            return pl.scan_parquet(self.path, glob=False).collect_schema()
+            yield
         except (pl.exceptions.PolarsError, OSError) as error:
-            raise InputError(f"{self.path} is not a whole Parquet file ({error}). Copy it again.") from error
+            raise InputError(f"{self.path} is damaged, or not what its name says ({error}).") from error
 
-    def _scan_parquet(self) -> pl.LazyFrame:
+    def _scan_typed(self) -> pl.LazyFrame:
+        """Parquet or JSON lines as text, so that their cells are read like any others."""
+
         def as_text(place: int, dtype: pl.DataType) -> pl.Expr:
             column = pl.nth(place)
             if isinstance(dtype, pl.Datetime):
@@ -131,9 +147,8 @@ class Table:
                 return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
             return pl.lit(None, pl.String) if dtype.is_nested() else column.cast(pl.String)
 
-        dtypes = enumerate(self._parquet_schema().dtypes())
-        frame = pl.scan_parquet(self.path, glob=False)
-        return frame.select(as_text(*it).alias(str(it[0])) for it in dtypes).with_row_index(ROW, 1)
+        columns = [as_text(*it).alias(str(it[0])) for it in enumerate(self._typed_schema.dtypes())]
+        return self._typed_file.select(columns).with_row_index(ROW, 1)
 
     def _text(self, cell: Cell) -> pl.Expr:
         def column(name: str) -> pl.Expr:

@@ -1,23 +1,21 @@
 """Files to checked, compact tables. Everything that can be wrong with a file shows here, before any write."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
 from heteromed_cypher.errors import InputError
-from heteromed_loaders.files import DateOrder, Files, NeedsCare
-from heteromed_loaders.records import Records
+from heteromed_loaders.files import DateOrder, Files
+from heteromed_loaders.records import LeftOut, Records
 from heteromed_loaders.reduction.concepts import concept_table
 from heteromed_loaders.reduction.events import collapse, gather_events
 from heteromed_loaders.reduction.stays import gather_stays
-from heteromed_loaders.reduction.tally import LeftOut
 
 
 @dataclass(frozen=True)
 class Reduced:
-    dataset: str
+    dataset: str | None
     source: str
     # id, patient (or null), start, end, position, further properties
     stays: pl.DataFrame
@@ -35,7 +33,7 @@ class Reduced:
 def reduce_files(read: Callable[[Files], Records], date_order: DateOrder | None = None) -> Reduced:
     try:
         return _reduce(read, Files(careful=False, date_order=date_order))
-    except (NeedsCare, pl.exceptions.PolarsError, OSError):
+    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError, OSError):
         pass
     files = Files(careful=True, date_order=date_order)
     try:
@@ -47,18 +45,18 @@ def reduce_files(read: Callable[[Files], Records], date_order: DateOrder | None 
 
 def _reduce(read: Callable[[Files], Records], files: Files) -> Reduced:
     records = read(files)
-    left_out: LeftOut = Counter()
+    left_out = records.left_out
     stays = gather_stays(records.stays, left_out)
     events, spellings = gather_events(records.events, stays["id"], left_out)
     concepts, concept_of_spelling, notes = concept_table(spellings, records.names)
-    links = events.with_columns(concept=concept_of_spelling.gather(events["spelling"]))
+    events = events.with_columns(concept=concept_of_spelling.gather(events["concept"]))
     rows_by_kind = dict(spellings.group_by("kind").agg(pl.sum("rows")).rows())
     return Reduced(
         dataset=records.dataset,
         source=records.source,
         stays=stays,
         concepts=concepts,
-        links=collapse(links.lazy(), ["stay", "concept"]).drop("first").collect(),
+        links=collapse(events).drop("first").rechunk(),
         kinds=sorted(records.kinds | set(rows_by_kind)),
         rows_by_kind=rows_by_kind,
         left_out=left_out,

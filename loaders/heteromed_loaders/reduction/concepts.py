@@ -1,6 +1,7 @@
 """The concepts behind a load's spellings, with their names."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import polars as pl
 
@@ -43,12 +44,14 @@ def concept_table(
 
 
 def _with_canonical_systems(rows: pl.DataFrame) -> pl.DataFrame:
-    systems = [canonical_system(*row) for row in rows.select("kind", "system").iter_rows()]
+    spelled = cache(canonical_system)
+    systems = [spelled(*row) for row in rows.select("kind", "system").iter_rows()]
     return rows.with_columns(system=pl.Series(systems, dtype=pl.String))
 
 
 def _with_canonical_codes(rows: pl.DataFrame) -> pl.DataFrame:
-    codes = [canonical_code(*row) for row in rows.select(_KEY).iter_rows()]
+    spelled = cache(canonical_code)
+    codes = [spelled(*row) for row in rows.select(_KEY).iter_rows()]
     return rows.with_columns(code=pl.Series(codes, dtype=pl.String))
 
 

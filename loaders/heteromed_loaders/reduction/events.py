@@ -1,76 +1,93 @@
-"""Millions of event rows to one for each stay and code, in a single streaming pass over each part."""
+"""Millions of event rows to one for each stay and code. Only a chunk of them is ever held as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.schema import KIND_SPELLINGS, KINDS
-from heteromed_loaders.records import EVENT_COLUMNS, Part
+from heteromed_loaders.records import EVENT_COLUMNS, LeftOut, Part
 from heteromed_loaders.reduction.stays import refuse_long_text
-from heteromed_loaders.reduction.tally import LeftOut, set_aside
+from heteromed_loaders.reduction.tally import set_aside
 
+_CHUNK_ROWS = 500_000
 _SPELLING = ["kind", "system", "code", "name"]
 _DEMOGRAPHIC = [name for name, kind in KINDS.items() if kind.demographic]
 _LATEST_SECOND = 2**31 - 2
+_LACKS = {"stay": "no stay id", "kind": "no kind", "code": "no code", "number": "its stay is not in the load"}
 
 
 def gather_events(
     parts: Sequence[Part], stay_ids: pl.Series, left_out: LeftOut
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The events, with `stay` and `spelling` as row numbers, and the table of spellings."""
+    """The events, with `stay` and `concept` as row numbers, and the spellings that `concept` points into."""
     if not parts:
         raise InputError("There are no events to load. Give the mapping a rule for at least one kind.")
-    stays = stay_ids.to_frame("stay").with_row_index("number")
+    stays = stay_ids.to_frame("stay").with_row_index("number").lazy()
     events, spellings = [], []
     seen = 0
     for part in parts:
-        rows = _collapsed(part).join(stays, on="stay", how="left")
-        rows = set_aside(_with_reasons(_with_known_kinds(rows, part)), part.file.name, left_out)
-        distinct = (
-            rows.group_by(_SPELLING).agg(pl.min("row"), pl.sum("rows")).with_row_index("spelling", seen)
-        )
-        refuse_long_text(distinct, ["code", "system"], part.file)
-        seen += len(distinct)
-        spellings.append(distinct.with_columns(file=pl.lit(str(part.file))))
-        rows = rows.join(distinct.select("spelling", *_SPELLING), on=_SPELLING, nulls_equal=True)
-        known_on_arrival = pl.when(pl.col("kind").is_in(_DEMOGRAPHIC)).then(0.0)
-        events.append(
-            rows.select(
-                "spelling",
-                pl.col("hour").fill_null(known_on_arrival),
-                "value",
-                "priority",
-                "first",
-                stay="number",
+        for chunk in _chunks(part, stays):
+            chunk = chunk.with_row_index("concept").with_columns(
+                pl.min("concept").over(*_SPELLING, "left_out")
             )
-        )
+            distinct = chunk.group_by("concept").agg(
+                pl.first(*_SPELLING, "left_out"), pl.min("row"), rows=pl.len().cast(pl.Int64)
+            )
+            distinct = set_aside(_with_known_kinds(distinct, part), part.file.name, left_out)
+            refuse_long_text(distinct, ["code", "system"], part.file)
+            numbers = distinct.select(
+                "concept", on_arrival=pl.when(pl.col("kind").is_in(_DEMOGRAPHIC)).then(0.0)
+            )
+            rows = chunk.select("number", "concept", "hour", "value", "priority", "first").join(
+                numbers.with_row_index("spelling", seen), on="concept"
+            )
+            hour = pl.coalesce("hour", "on_arrival")
+            events.append(
+                collapse(rows.select(hour, "value", "priority", "first", stay="number", concept="spelling"))
+            )
+            spellings.append(distinct.with_columns(file=pl.lit(str(part.file))))
+            seen += len(distinct)
     return pl.concat(events), pl.concat(spellings)
 
 
-def collapse(events: pl.LazyFrame, keys: Sequence[str], *more: pl.Expr) -> pl.LazyFrame:
-    """The earliest hour, the best priority, and the value that comes `first`."""
-    return events.group_by(keys).agg(
-        pl.min("hour", "priority", "first"), pl.col("value").min_by(pl.col("first")), *more
+def collapse(events: pl.DataFrame) -> pl.DataFrame:
+    """For each stay and concept: the earliest hour, the best priority, and the value that comes `first`."""
+    pairs = events["stay"].to_numpy().astype(np.uint64) << np.uint64(32) | events["concept"].to_numpy()
+    # Only stays that repeat a concept need the hash table, which takes many times the memory.
+    pairs.sort()
+    repeating = np.zeros(int(pairs[-1] >> np.uint64(32)) + 1 if len(pairs) else 0, bool)
+    repeating[pairs[1:][pairs[1:] == pairs[:-1]] >> np.uint64(32)] = True
+    if not repeating.any():
+        return events
+    repeats = repeating[events["stay"].to_numpy()]
+    merged = (
+        events.filter(repeats)
+        .group_by("stay", "concept")
+        .agg(pl.min("hour", "priority", "first"), pl.col("value").min_by("first"))
     )
+    return pl.concat([events.filter(~repeats), merged.select(events.columns)])
 
 
-def _collapsed(part: Part) -> pl.DataFrame:
+def _chunks(part: Part, stays: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     frame = part.frame.to_native()
     given = frame.collect_schema().names()
-    blanks = {
-        name: pl.lit(None, dtype) for name, dtype in EVENT_COLUMNS.to_polars().items() if name not in given
+    typed = {
+        name: (pl.col(name) if name in given else pl.lit(None)).cast(dtype)
+        for name, dtype in EVENT_COLUMNS.to_polars().items()
     }
     # Values go by time, then by row, and missing ones come last.
     second = (
         (pl.col("hour") * 3600).clip(-_LATEST_SECOND, _LATEST_SECOND).fill_null(_LATEST_SECOND).cast(pl.Int64)
     )
     first = pl.when(pl.col("value").is_null()).then(2**63 - 1).otherwise(second * 2**32 + pl.col("row"))
-    events = frame.with_columns(**blanks).with_columns(first=first)
-    keys = ["stay", *_SPELLING, "left_out"]
-    return collapse(events, keys, pl.min("row"), pl.len().cast(pl.Int64).alias("rows")).collect(
-        engine="streaming"
-    )
+    reasons = [pl.when(pl.col(column).is_null()).then(pl.lit(why)) for column, why in _LACKS.items()]
+    events = frame.select("row", **typed).join(stays, on="stay", how="left")
+    events = events.with_columns(first=first, left_out=pl.coalesce("left_out", *reasons)).drop("stay")
+    # A part without rows still gives the columns.
+    yield pl.DataFrame(schema=events.collect_schema())
+    yield from events.collect_batches(chunk_size=_CHUNK_ROWS, maintain_order=False)
 
 
 def _with_known_kinds(rows: pl.DataFrame, part: Part) -> pl.DataFrame:
@@ -81,14 +98,3 @@ def _with_known_kinds(rows: pl.DataFrame, part: Part) -> pl.DataFrame:
     return rows.with_columns(
         pl.col("kind").replace({given: kind.name for given, kind in names.items() if kind})
     )
-
-
-def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
-    lacks = {
-        "stay": "no stay id",
-        "kind": "no kind",
-        "code": "no code",
-        "number": "its stay is not in the load",
-    }
-    reasons = [pl.when(pl.col(column).is_null()).then(pl.lit(why)) for column, why in lacks.items()]
-    return rows.with_columns(left_out=pl.coalesce("left_out", *reasons))

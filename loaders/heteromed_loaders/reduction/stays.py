@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import polars as pl
 
 from heteromed_cypher.errors import InputError
-from heteromed_loaders.records import Part
-from heteromed_loaders.reduction.tally import LeftOut, set_aside
+from heteromed_loaders.records import LeftOut, Part
+from heteromed_loaders.reduction.tally import set_aside
 
 MAX_TEXT_BYTES = 2000
 _ALWAYS = pl.Schema(
     {
-        "id": pl.String,
-        "patient": pl.String,
+        "id": pl.String(),
+        "patient": pl.String(),
         "start": pl.Datetime("us"),
         "end": pl.Datetime("us"),
-        "position": pl.Int64,
+        "position": pl.Int64(),
     }
 )
 _OUR_PROPERTIES = ("split", "dataset", "loaded_from", "source_position", "rows", "kind", "file")

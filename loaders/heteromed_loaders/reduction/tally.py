@@ -1,11 +1,8 @@
 """The count of what a load leaves out."""
 
-from collections import Counter
-
 import polars as pl
 
-# (file name, what the rows would have been, why) to the number of rows
-LeftOut = Counter[tuple[str, str, str]]
+from heteromed_loaders.records import LeftOut
 
 
 def set_aside(rows: pl.DataFrame, file: str, left_out: LeftOut) -> pl.DataFrame:

@@ -8,10 +8,21 @@ import narwhals as nw
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.schema import SIMULATED_DATASET
 from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Time, Whole
+from heteromed_loaders.notes.events import add_symptoms
+from heteromed_loaders.notes.extract import Extractor
+from heteromed_loaders.notes.lexicon import Lexicon
+from heteromed_loaders.notes.texts import read_notes
 from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, reason
 
 SIMULATION_MARKER = "SIMULATED.txt"
-_EVENT_TABLES = ("DIAGNOSES_ICD", "LABEVENTS", "MICROBIOLOGYEVENTS", "PRESCRIPTIONS", "PROCEDURES_ICD")
+_EVENT_TABLES = (
+    "DIAGNOSES_ICD",
+    "LABEVENTS",
+    "MICROBIOLOGYEVENTS",
+    "PRESCRIPTIONS",
+    "PROCEDURES_ICD",
+    "NOTEEVENTS",
+)
 _REQUIRED = ("ADMISSIONS", "PATIENTS", "DIAGNOSES_ICD", "LABEVENTS")
 _SUFFIXES = (".csv.gz", ".csv", ".parquet")
 _OLDEST_AGE = 90
@@ -19,17 +30,26 @@ _LEAD_IN_HOURS = 24
 _SUSCEPTIBILITY = {"S": "sensitive", "R": "resistant", "I": "intermediate"}
 
 
-def read(files: Files, paths: Sequence[Path], *, without: Sequence[str] = ()) -> Records:
+def read(
+    files: Files,
+    paths: Sequence[Path],
+    *,
+    without: Sequence[str] = (),
+    lexicon: Lexicon | None = None,
+    all_sections: bool = False,
+) -> Records:
     if len(paths) != 1 or not paths[0].is_dir():
         raise InputError(
             f"{' '.join(map(str, paths))} is not one folder. Give the folder with ADMISSIONS.csv."
         )
-    return _Release(files, paths[0], [name.upper() for name in without]).records
+    return _Release(files, paths[0], [name.upper() for name in without], lexicon, all_sections).records
 
 
 class _Release:
-    def __init__(self, files: Files, folder: Path, without: Sequence[str]) -> None:
-        self.files = files
+    def __init__(
+        self, files: Files, folder: Path, without: Sequence[str], lexicon: Lexicon | None, all_sections: bool
+    ) -> None:
+        self.files, self.lexicon, self.all_sections = files, lexicon, all_sections
         self.paths = _find_tables(folder, without)
         simulated = (folder / SIMULATION_MARKER).exists()
         self.records = Records(dataset=SIMULATED_DATASET if simulated else "mimic3", source="mimic3")
@@ -40,6 +60,7 @@ class _Release:
             self._add_cultures,
             self._add_drugs,
             self._add_procedures,
+            self._add_symptoms,
         )
         for table, add in zip(_EVENT_TABLES, adders, strict=True):
             if table in self.paths:
@@ -190,6 +211,10 @@ class _Release:
         self.records.add_events(
             self.paths[table], rows, "pres", code=drug, left_out=nw.coalesce("left_out", carrier)
         )
+
+    def _add_symptoms(self, table: str) -> None:
+        notes = read_notes(self.files, [self.paths[table]])
+        add_symptoms(self.records, notes, Extractor(self.lexicon or Lexicon()), self.all_sections)
 
     def _add_diagnoses(self, table: str) -> None:
         self._add_codes(table, "diag", "D_ICD_DIAGNOSES")

@@ -1,26 +1,18 @@
 """Names and places in the ICD trees."""
 
-import subprocess
-import sys
 from functools import cache
 
 import polars as pl
 
-from heteromed_loaders.cache import cache_folder
+from heteromed_loaders.terminology.cached import cached_file
 
-# Raise this with the pinned packages, or when `packages.py` writes something else.
-_EDITION = 1
 _KEY = ["system", "procedure", "code"]
 
 
 @cache
 def entries() -> pl.DataFrame:
     """`system, procedure, code, name, parent, has_children` for every code, block and chapter."""
-    path = cache_folder() / f"icd-{_EDITION}.parquet"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run([sys.executable, "-m", "heteromed_loaders.terminology.packages", path], check=True)
-    return pl.read_parquet(path, glob=False)
+    return pl.read_parquet(cached_file("icd.parquet"), glob=False)
 
 
 def describe(concepts: pl.DataFrame) -> pl.DataFrame:

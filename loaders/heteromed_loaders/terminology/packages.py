@@ -1,7 +1,4 @@
-"""Copies the ICD names and trees out of their offline packages, into one Parquet file.
-
-Run as a program: the packages take seconds to import, and one of them takes over the root logger.
-"""
+"""A program that copies ICD's names, trees and symptom terms out of their offline packages, into a folder."""
 
 import os
 import re
@@ -55,7 +52,31 @@ def _procedures(system: str, file: str) -> Iterator[Entry]:
         yield system, True, canonical_code("proc", system, code), name.strip(), None, False
 
 
-def write(path: Path) -> None:
+def _symptom_lines() -> Iterator[str]:
+    """Chapter R as lexicon lines, up to R69: the later codes are test results."""
+    for code in icd10.get_descendants("18"):
+        if "-" in code or code >= "R69" or code.startswith(("R65", "R29.7", "R40.2")):
+            continue
+        title = icd10.get_description(code)
+        name = _as_phrase(title)
+        terms = [phrase for term in icd10.get_inclusion_term(code) if (phrase := _as_phrase(term))]
+        # What a residual code includes are different things, not synonyms.
+        yield from [f"{name}: {', '.join(terms)}"] if name and not title.startswith("Other") else terms
+
+
+def _as_phrase(title: str) -> str | None:
+    phrase = re.sub(
+        r"\(.*?\)|\[.*?\]|\b(NOS|unspecified|not elsewhere classified)\b", " ", title, flags=re.IGNORECASE
+    )
+    phrase = " ".join(phrase.lower().split()).strip(" ,")
+    # A title that joins two symptoms would hide each of them.
+    is_compound = re.search(
+        r"[,:]|\b(and|or|with|without|other|due|syndrome|disorders?|disease|symptoms?)\b", phrase
+    )
+    return None if is_compound else phrase
+
+
+def write(folder: Path) -> None:
     entries = [
         *_icd9_diagnoses(),
         *_icd10_diagnoses(),
@@ -64,9 +85,11 @@ def write(path: Path) -> None:
     ]
     columns = ["system", "procedure", "code", "name", "parent", "has_children"]
     table = pl.DataFrame(entries, schema=columns, orient="row", infer_schema_length=None)
-    partial = path.with_suffix(f".{os.getpid()}")
+    partial = folder / f"partial-{os.getpid()}"
     table.unique(columns[:3], keep="last", maintain_order=True).write_parquet(partial)
-    partial.replace(path)
+    partial.replace(folder / "icd.parquet")
+    partial.write_text("\n".join(_symptom_lines()), "utf-8")
+    partial.replace(folder / "chapter-r.txt")
 
 
 if __name__ == "__main__":

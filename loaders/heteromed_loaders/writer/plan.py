@@ -22,6 +22,7 @@ _KEPT_IF_EMPTY = ("start", "end", "source_position")
 @dataclass(frozen=True)
 class Plan:
     reduced: Reduced
+    dataset: str
     # Every stay, in the reduced order: stay (its row), id, patient, patient_split, split, node (null if new),
     # changed, properties, loaded_from, new_patient.
     stays: pl.DataFrame
@@ -35,7 +36,8 @@ def plan_load(graph: Graph, reduced: Reduced, split: str | None) -> Plan:
     stays = reduced.stays.rename({"position": "source_position"}).with_row_index("stay")
     properties = [name for name in stays.columns if name not in ("stay", "id", "patient")]
     stored = _lookup(graph, "load/stored_stays", stays["id"], keys=properties)
-    stays = _with_patients(graph, stays, stored, reduced.dataset, split)
+    dataset = reduced.dataset or next((old["dataset"] for old in stored.values()), "events")
+    stays = _with_patients(graph, stays, stored, dataset, split)
 
     links = reduced.links.with_columns(
         kind=reduced.concepts["kind"].cast(KIND).gather(reduced.links["concept"])
@@ -48,7 +50,7 @@ def plan_load(graph: Graph, reduced: Reduced, split: str | None) -> Plan:
         properties=pl.struct(properties),
         changed=pl.col("node").is_null() | pl.col("stay").is_in(changes["stay"].append(edited).implode()),
     )  # fmt: skip
-    return Plan(reduced, stays, changes, links)
+    return Plan(reduced, dataset, stays, changes, links)
 
 
 def given_properties(properties: dict[str, Any]) -> dict[str, Any]:
@@ -73,9 +75,10 @@ def _with_patients(
         if old := stored.get(stay):
             _refuse_foreign("Stay", old, dataset)
             if patient not in (None, old["patient"]):
+                why = " (its first load named no patient)" if old["patient"] == stay else ""
                 raise InputError(
-                    f"Stay {stay!r} belongs to patient {old['patient']!r}, but this load gives it to {patient!r}. "
-                    "If these are other records, load them with --dataset NAME --prefix TEXT."
+                    f"Stay {stay!r} belongs to patient {old['patient']!r}{why}, but this load gives it to {patient!r}. "
+                    "A stay keeps its patient and split. If these are other records, use --dataset NAME --prefix TEXT."
                 )
             patient = old["patient"]
         patients.append(patient or stay)

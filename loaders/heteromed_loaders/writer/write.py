@@ -70,7 +70,7 @@ def _batches(plan: Plan) -> Iterator[_Batch]:
 
 
 def _write_batch(batch: _Batch, plan: Plan, sketches: list[str], transaction: Transaction) -> None:
-    nodes = _write_stays(transaction, batch.stays, plan.reduced.dataset, sketches)
+    nodes = _write_stays(transaction, batch.stays, plan.dataset, sketches)
     links = batch.links.join(nodes, on="stay")
     for (name,), changes in (
         batch.changes.join(nodes, on="stay").sort("kind").group_by("kind", maintain_order=True)

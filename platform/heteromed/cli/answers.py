@@ -13,6 +13,7 @@ from heteromed.cli.shared import connect, format_option, model_option, show, top
 @click.option(
     "--finding", "findings", metavar="TEXT", multiple=True, help="A finding's name, code or id. Repeatable."
 )
+@click.option("--text", help="Free text. Its symptoms count, unless they are denied, past or someone else's.")
 @top_option
 @model_option
 @format_option
@@ -22,15 +23,14 @@ def rank(words: tuple[str, ...], findings: tuple[str, ...], format: str, **optio
     \b
     heteromed rank 142345
     heteromed rank --finding "chest pain" "Troponin T: abnormal"
+    heteromed rank --text "three days of fever and cough, no chest pain"
     """
-    if findings:
+    if findings or (options["text"] is not None and not words):
         show(connect().rank(findings=[*findings, *words], **options), format)
     elif len(words) == 1:
         show(connect().rank(words[0], **options), format)
     else:
-        raise click.UsageError(
-            "Give one stay's id, or findings with --finding. For many stays, use `predict`."
-        )
+        raise click.UsageError("Give one stay's id, --finding or --text. For many stays, use `predict`.")
 
 
 @click.command()
@@ -62,6 +62,7 @@ def similar(thing: str, format: str, **options: Any) -> None:
 
 
 @click.command()
+@click.argument("stays", metavar="[STAY...]", nargs=-1)
 @click.option("--split", help="Only the stays of this split: train, validation, test or unused.")
 @click.option(
     "--task",
@@ -73,12 +74,12 @@ def similar(thing: str, format: str, **options: Any) -> None:
 @top_option
 @model_option
 @format_option
-def predict(format: str, **options: Any) -> None:
+def predict(stays: tuple[str, ...], format: str, **options: Any) -> None:
     """Rank diagnoses for many stays at once.
 
     heteromed predict --split test --top 5 --format csv > predictions.csv
     """
-    show(connect().predict(**options), format)
+    show(connect().predict(*stays, **options), format)
 
 
 @click.command()

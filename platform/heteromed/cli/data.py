@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from heteromed.cli.shared import connect, format_option, printable, show
+from heteromed.cli.shared import all_sections_option, connect, format_option, lexicon_option, printable, show
 from heteromed_cypher.rows import Rows
 
 if TYPE_CHECKING:
@@ -80,6 +80,8 @@ def table(**options: Any) -> None:
 @load.command()
 @click.argument("paths", metavar="FOLDER", nargs=-1, required=True)
 @click.option("--without", metavar="TABLE", multiple=True, help="Leave out this table of events. Repeatable.")
+@lexicon_option
+@all_sections_option
 @_load_options
 def mimic3(**options: Any) -> None:
     """Load MIMIC-III: the full release or the demo, gzipped or not.
@@ -87,6 +89,32 @@ def mimic3(**options: Any) -> None:
     heteromed load mimic3 mimic-iii-demo
     """
     _load("mimic3", **options)
+
+
+@load.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@lexicon_option
+@all_sections_option
+@_load_options
+def notes(**options: Any) -> None:
+    """Load the symptoms in notes: a table of stay and text, or a folder of STAY.txt files. No text is stored.
+
+    heteromed load notes notes.csv --lexicon mined-lexicon.txt
+    """
+    _load("notes", **options)
+
+
+@load.command()
+@click.argument("name", type=click.Choice(["mesh", "lexicon"]))
+@click.argument("path", metavar="FILE")
+@format_option
+def terminology(name: str, path: str, format: str) -> None:
+    """Add MeSH's symptoms, or your own lexicon file, to every later reading of text.
+
+    heteromed load terminology mesh desc2026.xml
+    """
+    show(connect().load_terminology(name, path), format)
+    click.echo("Notes that are already loaded keep their symptoms until you load them again.", err=True)
 
 
 def _load(source_format: str, /, paths: tuple[str, ...], format: str, dry_run: bool, **options: Any) -> None:

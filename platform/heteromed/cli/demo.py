@@ -77,7 +77,7 @@ def demo(stays: int) -> None:
     _heading("5. Your turn")
     if not given_home() and not os.environ.get("NEO4J_URI"):
         click.echo(f"export HETEROMED_HOME={shlex.quote(str(hm.home.folder))}")
-    click.echo('heteromed rank --finding "chest pain" "Troponin T: abnormal"')
+    click.echo('heteromed rank --text "three days of fever and cough, no chest pain"')
     click.echo("heteromed similar 428.0 --kind pres")
     say_where_browser_is(hm)
 

@@ -5,7 +5,9 @@ import json
 import math
 import re
 import sys
+from collections.abc import Iterable, Sequence
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +23,14 @@ format_option = click.option(
 )
 top_option = click.option("--top", type=int, default=10, show_default=True, help="How many rows to give.")
 model_option = click.option("--model", metavar="NAME", help="Use this model instead of the active one.")
+lexicon_option = click.option(
+    "--lexicon", metavar="FILE", help="Your own symptom wordings and blocked phrases."
+)
+all_sections_option = click.option(
+    "--all-sections",
+    is_flag=True,
+    help="Read whole notes, although their later sections give away the diagnosis.",
+)
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
@@ -57,14 +67,35 @@ def printable(text: str, keep: str = "") -> str:
 
 
 def show(rows: Rows, format: str = "table") -> None:
+    show_batches(rows.columns, [rows], format)
+
+
+def show_batches(columns: Sequence[str], batches: Iterable[Rows], format: str) -> None:
+    """Print one result that arrives in parts."""
+    # Nothing is printed until the first part has come, so an early error leaves the output empty.
+    rest = iter(batches)
+    parts = enumerate(chain([next(rest, Rows(columns, []))], rest))
     if format == "json":
-        click.echo(json.dumps([_for_json(row) for row in rows.dicts()], default=str))
+        for number, rows in parts:
+            click.echo((", " if number else "[") + _as_json(rows.dicts())[1:-1], nl=False)
+        click.echo("]")
     elif format == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        as_text = (lambda cell: printable(str(cell))) if sys.stdout.isatty() else (lambda cell: cell)
-        writer.writerows([as_text(_for_csv(cell)) for cell in row] for row in [rows.columns, *rows.values])
+        as_cell = (lambda cell: printable(str(_for_csv(cell)))) if sys.stdout.isatty() else _for_csv
+        for number, rows in parts:
+            writer.writerows(
+                map(as_cell, row) for row in (rows.values if number else [columns, *rows.values])
+            )
     else:
-        _show_table(rows)
+        for _, rows in parts:
+            _show_table(rows)
+
+
+def _as_json(value: Any) -> str:
+    try:
+        return json.dumps(value, default=str, allow_nan=False)
+    except ValueError:
+        return json.dumps(_for_json(value), default=str)
 
 
 def _for_json(value: Any) -> Any:

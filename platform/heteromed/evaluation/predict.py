@@ -1,6 +1,7 @@
 """What `rank` gives, for a whole split in one pass."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,19 +9,18 @@ from heteromed.models.ranker import log_sum_exp, top_columns
 from heteromed.publishing.catalogue import Model
 from heteromed.publishing.vectors import model_properties, read_ranker
 from heteromed.sampling.links import pull_links, pull_stays
-from heteromed_cypher.errors import NotFoundError
+from heteromed_cypher.errors import InputError, NotFoundError
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
+from heteromed_cypher.statements import statement
 
 log = logging.getLogger("heteromed")
 
 COLUMNS = ("stay", "rank", "code", "name", "probability", "score")
 
 
-def predict(graph: Graph, model: Model, split: str | None, top: int) -> Rows:
-    ids, nodes = pull_stays(graph.read, split, model.settings.where)
-    if not ids:
-        raise NotFoundError(f"Model {model.name} has no {split} stays to rank. Choose another --split.")
+def predict(graph: Graph, model: Model, named: Sequence[str], split: str | None, top: int) -> Rows:
+    ids, nodes = _chosen(graph, model, named, split)
     ranker = read_ranker(graph, model_properties(graph, model.name))
     pulled = pull_links(graph.read, nodes, model.settings.inputs, model.settings.within)
     pulled.warn_of_untimed("these")
@@ -44,3 +44,22 @@ def predict(graph: Graph, model: Model, split: str | None, top: int) -> Rows:
         )
         values += zip(*(column.ravel().tolist() for column in cells), strict=True)
     return Rows(COLUMNS, values)
+
+
+def _chosen(
+    graph: Graph, model: Model, named: Sequence[str], split: str | None
+) -> tuple[list[str], list[int]]:
+    if not named:
+        ids, nodes = pull_stays(graph.read, split, model.settings.where)
+        if not ids:
+            raise NotFoundError(f"Model {model.name} has no {split} stays to rank. Choose another --split.")
+        return ids, nodes
+    if split:
+        raise InputError("Give either stays or --split.")
+    ids = list(dict.fromkeys(named))
+    node_of = {row[0]: row[1] for row in graph.read(statement("status/stays_named"), ids=ids).values}
+    if missing := [id for id in ids if id not in node_of]:
+        raise NotFoundError(
+            f"There is no stay {missing[0]!r}. Use the id from your file, with any --prefix of its load."
+        )
+    return ids, [node_of[id] for id in ids]

@@ -42,6 +42,10 @@ class Home:
     def is_running(self) -> bool:
         return self._process() is not None
 
+    @property
+    def exists(self) -> bool:
+        return self._run_file.exists()
+
     def address(self) -> Address:
         """Where the server listens, after starting it if need be."""
         return Address(f"bolt://127.0.0.1:{self._started().bolt}", "neo4j", self._password_file.read_text())

@@ -35,13 +35,11 @@ def simulated_arrays(stays: int, seed: int = 0) -> TrainingData:
         links, np.bincount(rows[nodes % len(kinds) == kinds.index(DIAGNOSIS.name)], minlength=stays)
     )
     train = everyone[:trained]
-    walks = {name: _shared_pairs(train, vocabulary, name.split("-"), random) for name in DEFAULT_METAPATHS}
+    walks = {name: shared_pairs(train, vocabulary, name.split("-"), random) for name in DEFAULT_METAPATHS}
     return TrainingData(vocabulary, train, everyone[trained:validated], walks)
 
 
-def _shared_pairs(
-    train: Stays, vocabulary: Vocabulary, kinds: list[str], random: np.random.Generator
-) -> Ints:
+def shared_pairs(train: Stays, vocabulary: Vocabulary, kinds: list[str], random: np.random.Generator) -> Ints:
     """In place of GDS's walks: pairs of concepts that share a stay."""
     sources, targets = (only_columns(train.links, vocabulary.of_kinds([kind])) for kind in kinds)
     drawn = random.integers(sources.nnz, size=5 * len(train))

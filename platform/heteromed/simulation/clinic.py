@@ -13,6 +13,8 @@ import numpy as np
 import polars as pl
 
 from heteromed.models.data import Floats
+from heteromed_loaders.notes.extract import Extractor
+from heteromed_loaders.notes.lexicon import SENSATIONS, Lexicon
 from heteromed_loaders.terminology import icd
 from heteromed_loaders.terminology.codes import ICD9
 
@@ -30,15 +32,6 @@ ROUTINE_DRUGS = (
     "Acetaminophen", "Heparin", "Docusate Sodium", "Senna", "Potassium Chloride", "Magnesium Sulfate",
     "Ondansetron", "Bisacodyl", "Famotidine", "Oxycodone", "Calcium Gluconate", "Multivitamins",
 )  # fmt: skip
-_SITES = (
-    "shoulder arm elbow forearm wrist hand finger thumb hip thigh knee calf leg ankle heel foot toe eye eyelid ear "
-    "jaw cheek neck chest breast flank groin buttock back scalp lip tongue throat nose face rib skin joint muscle"
-)
-_SIDED_SITES = 28
-_SENSATIONS = (
-    "pain swelling numbness tingling stiffness weakness tenderness redness itching bruising burning cramps "
-    "twitching rash lump bleeding discomfort"
-)
 
 
 class Clinic:
@@ -87,8 +80,10 @@ class Clinic:
 
 def _rare_names(given: dict[str, Any]) -> dict[str, list[str]]:
     codes = icd.entries().filter(system=ICD9, has_children=False).sort("code")
-    sites = _SITES.split()
-    sites += [f"{side} {site}" for side, site in product(("left", "right"), sites[:_SIDED_SITES])]
+    extractor = Extractor(lexicon := Lexicon())
+    sited = (
+        f"{site} {sensation}" for site, sensation in product(sorted(set(lexicon.sites.values())), SENSATIONS)
+    )
     specimens = [
         *given["specimens"],
         *(f"SIMULATED SPECIMEN {n}" for n in range(_SPECIMENS - len(given["specimens"]))),
@@ -99,7 +94,7 @@ def _rare_names(given: dict[str, Any]) -> dict[str, list[str]]:
         ].to_list(),
         "labs": [f"Simulated assay {n}" for n in range(_SIZES["labs"])],
         "drugs": [f"Simulated drug {n}" for n in range(_SIZES["drugs"])],
-        "symptoms": [" ".join(words) for words in product(sites, _SENSATIONS.split())],
+        "symptoms": [name for name in sited if extractor.concepts_of(name) == (name,)],
         "procedures": codes.filter("procedure", ~pl.col("code").str.contains(_UNSUITED_PROCEDURES))[
             "code"
         ].to_list(),

@@ -47,7 +47,7 @@ def discharge_notes(
     notes = stays.join(listed("symptoms", symptoms), on="stay", how="left", maintain_order="left")
     notes = notes.join(listed("brings", diagnoses), on="stay", how="left", maintain_order="left")
     notes = notes.with_columns(
-        pl.col("symptoms").fill_null(["feeling unwell"]),
+        pl.col("symptoms").fill_null(["nothing in particular"]),
         **{name: any_symptom() for name in ("denied", "maternal", "paternal", "later", "feared")},
         die=random.random(len(stays)),
     )

@@ -176,8 +176,12 @@ class _Tables:
         )
         day = after_start(pl.col("other") ** 2 * pl.col("hours")).dt.truncate("1d")
         drugs = self._named("drugs").with_columns(
-            STARTDATE=day, ENDDATE=day + pl.duration(days=(5 * die - 0.05).floor()), DRUG_TYPE=pl.lit("MAIN"), DRUG=spelled, NDC=pl.lit("0")
-        )  # fmt: skip
+            STARTDATE=day,
+            ENDDATE=day + pl.duration(days=(5 * die - 0.05).floor()),
+            DRUG_TYPE=pl.lit("MAIN"),
+            DRUG=spelled,
+            NDC=pl.lit("0"),
+        )
         carriers = drugs.filter(die > 0.9).with_columns(
             DRUG_TYPE=pl.lit("BASE"), DRUG=pl.lit("0.9% Sodium Chloride")
         )

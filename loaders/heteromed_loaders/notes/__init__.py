@@ -1,0 +1,1 @@
+"""Symptoms from clinical text. The text itself is never stored."""

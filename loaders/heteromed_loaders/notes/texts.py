@@ -1,0 +1,79 @@
+"""Notes from text files, folders of them, or tables, one at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from heteromed_cypher.errors import InputError
+from heteromed_loaders.files import Cell, Files, Table, Text
+from heteromed_loaders.files.cells import EMPTY_WORDS
+from heteromed_loaders.files.delimited import read_text
+
+_TEXT_SUFFIXES = (".txt", ".text", ".md")
+# The first of these that a table has is taken.
+_COLUMNS = {
+    "text": ("text", "note_text", "note"),
+    "stay": ("stay", "stay_id", "hadm_id", "id"),
+    "patient": ("patient", "patient_id", "subject_id"),
+    "name": ("note_id", "note", "id", "pmid", "row_id", "stay", "stay_id", "hadm_id"),
+    "category": ("category",),
+    "description": ("description",),
+    "error": ("iserror",),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    file: Path
+    row: int
+    name: str
+    text: str
+    stay: str | None
+    patient: str | None = None
+    left_out: str | None = None
+    # An addendum is written last of all, so it is never read whole.
+    is_addendum: bool = False
+
+    def leaving_out(self, why: str) -> "Note":
+        return replace(self, left_out=self.left_out or why)
+
+
+def read_notes(files: Files, paths: Sequence[Path], need_stays: bool = True) -> Iterator[Note]:
+    """A text file is named after its stay. A table may be MIMIC-III's NOTEEVENTS."""
+    for path in paths:
+        if path.is_dir():
+            texts = sorted(
+                it for it in path.iterdir() if it.suffix.lower() in _TEXT_SUFFIXES and it.name[0] != "."
+            )
+            if not texts:
+                raise InputError(
+                    f"{path} holds no .txt files. Give a folder of them, or a table of stay and text."
+                )
+            yield from (Note(path, row, it.name, read_text(it), it.stem) for row, it in enumerate(texts, 1))
+        elif path.suffix.lower() in _TEXT_SUFFIXES:
+            yield Note(path, 1, path.name, read_text(path), path.stem)
+        else:
+            yield from _table_notes(files.open(path, [*_COLUMNS["text"], *_COLUMNS["stay"]]), need_stays)
+
+
+def _table_notes(table: Table, need_stays: bool) -> Iterator[Note]:
+    cells: dict[str, Cell] = {}
+    for role, names in _COLUMNS.items():
+        free = (name for name in names if table.has(name) and Text(name) != cells.get("text"))
+        required = role == "text" or (role == "stay" and need_stays)
+        if column := next(free, role if required else None):
+            cells[role] = Text(column, EMPTY_WORDS if role in ("stay", "patient") else ())
+    is_mimic = "error" in cells
+    for row in table.stream(cells, verbatim="text"):
+        left_out = None
+        if is_mimic and row["error"] not in (None, "0"):
+            left_out = "marked as recorded in error"
+        elif is_mimic and (row.get("category") or "").lower() != "discharge summary":
+            left_out = "not a discharge summary"
+        # pandas writes whole numbers as 1.0 once one of them is missing.
+        stay, patient = (
+            it and (it.removesuffix(".0") if is_mimic else it) for it in (row.get("stay"), row.get("patient"))
+        )
+        is_addendum = (row.get("description") or "").lower() == "addendum"
+        name = row.get("name") or str(row["row"])
+        yield Note(table.path, row["row"], name, row["text"] or "", stay, patient, left_out, is_addendum)
