@@ -3,7 +3,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from helpers import clinic_rows, load_rows, snapshot
-from heteromed import InputError, NotFoundError
+from heteromed import InputError, NotFoundError, metapaths
 from heteromed_loaders.splits import split_of_new_patient
 
 
@@ -59,7 +59,8 @@ def test_an_interrupted_build_leaves_the_old_one_in_force(hm, tmp_path, monkeypa
     hm.build_metapaths("lab-diag", min_stays=1)
     current = "MATCH (m:Metapath) MATCH ()-[r:LAB_DIAG {build: m.build}]->() RETURN count(r)"
     with monkeypatch.context() as patch:
-        patch.setattr("heteromed.metapaths._describe", lambda *_: 1 / 0)
+        pair_up = metapaths._pair_up
+        patch.setattr(metapaths, "_pair_up", lambda *arguments: pair_up(*arguments) and 1 / 0)
         with pytest.raises(ZeroDivisionError):
             hm.build_metapaths("lab-diag", min_stays=6)
     assert hm.graph.read(current).scalar() == len(expected_pairs("lab", "diag", 1))

@@ -184,15 +184,11 @@ def test_mining_finds_a_planted_symptom_but_not_other_phrases():
     dice = random.Random(0)
     seeds = [line.name for line in parse_lines(shipped("symptoms"))]
     symptoms = [*filter(None, seeds[:80]), "brain fog"]
-    things = [
-        "mitral valve",
-        "saline solution",
-        "5 mg tablets",
-        *(f"thing{letter}" for letter in "abcdefghij"),
-    ]
+    things = ["mitral valve", "saline solution", "5 mg tablets"]
+    filler = [f"word{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
     notes = [
         f"She complains of {dice.choice(symptoms)}, and {dice.choice(symptoms)}. "
-        f"We looked at the {dice.choice(things)} in the morning and quickly wrote it down."
+        f"We quickly saw the {dice.choice(things)} there. {' '.join(dice.choices(filler, k=12))}."
         for _ in range(1500)
     ]
     mined = mine(notes, Lexicon())

@@ -7,13 +7,13 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from heteromed_cypher.errors import InputError, NotFoundError, choices_hint
 
 ACTIVE_MODEL = "meta.diagnosis_model"
-_FOLDER = files("heteromed_cypher") / "queries"
+_FOLDER = Path(__file__).parent / "queries"
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,18 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-# OpenGDS allows no more than four.
-CONCURRENCY = min(max(os.cpu_count() or 1, 2), 4)
+# One more than the cores, since each thread also spends time preparing its next statement.
+_THREADS = min((os.cpu_count() or 1) + 1, 6)
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Results in order. Items are drawn only just ahead of need, and none after a failure."""
     pending: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(CONCURRENCY)
+    pool = ThreadPoolExecutor(_THREADS)
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * CONCURRENCY:
+            if len(pending) > 2 * _THREADS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -1,7 +1,7 @@
 """Cypher from templates. Templates fill in names from the schema only; values are always parameters."""
 
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from heteromed_cypher.schema import KINDS
@@ -21,7 +21,7 @@ def statement(template: str, **names: object) -> str:
 
 @cache
 def _source(template: str) -> str:
-    return files("heteromed_cypher").joinpath(f"templates/{template}.cypher.j2").read_text("utf-8")
+    return (Path(__file__).parent / f"templates/{template}.cypher.j2").read_text("utf-8")
 
 
 @cache

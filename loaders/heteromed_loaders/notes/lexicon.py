@@ -7,7 +7,7 @@ denies the symptom. A line that starts with `-` blocks its phrases, and `#` star
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 
 from heteromed_cypher.errors import InputError
 from heteromed_loaders.notes.tokens import tokens_of
@@ -44,7 +44,7 @@ class Line:
 
 
 def shipped(name: str) -> str:
-    return files(__package__).joinpath(f"words/{name}.txt").read_text("utf-8")
+    return (Path(__file__).parent / f"words/{name}.txt").read_text("utf-8")
 
 
 def parse_lines(text: str, source: str = "The lexicon") -> Iterator[Line]:

@@ -15,7 +15,7 @@ from heteromed_loaders.writer.concepts import write_concepts
 from heteromed_loaders.writer.plan import Plan, given_properties
 from heteromed_loaders.writer.sharing import merge_with_others
 
-_LINKS_IN_A_TRANSACTION = 30_000
+_LINKS_IN_A_TRANSACTION = 50_000
 # A stay costs about as much to write as this many links.
 _STAY_WEIGHT = 5
 _LINK_PROPERTIES = ("hour", "value", "priority", "claims")

@@ -25,8 +25,16 @@ class _Commands(click.Group):
 
 
 class _StandardError(logging.Handler):
+    """Says each thing once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(printable(record.getMessage(), keep="\n"), err=True)
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            click.echo(printable(message, keep="\n"), err=True)
 
 
 @click.group(

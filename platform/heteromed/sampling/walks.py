@@ -29,7 +29,6 @@ def pull_walks(
             length=_LENGTH,
             walks=walks_from_each,
             seed=seed,
-            concurrency=1,
         ).scalar()
     finally:
         read(statement("training/drop_projection"), graph=name)

@@ -97,7 +97,7 @@ class Home:
 
     def _await(self, run: _Run) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while self.is_running and time.monotonic() < deadline:
+        while _is_alive(run.pid) and time.monotonic() < deadline:
             # HTTP opens last, once the database has recovered.
             with suppress(OSError), socket.create_connection(("127.0.0.1", run.http), timeout=1):
                 return
@@ -145,6 +145,13 @@ class Home:
             ) from error
         with FileLock(self.folder / "server.lock"):
             yield
+
+
+def _is_alive(pid: int) -> bool:
+    """A process that is just starting can show an empty command line, so this does not look at it."""
+    with suppress(psutil.Error):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def own_server() -> Address | None:

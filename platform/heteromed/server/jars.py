@@ -5,7 +5,6 @@ import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 import requests
@@ -43,7 +42,7 @@ class Jar:
 
 def ensure_jars() -> Path:
     """The folder that holds `lib` and `plugins`, after fetching whatever is missing or damaged."""
-    listing = files("heteromed.server").joinpath("jars.txt").read_text("utf-8")
+    listing = Path(__file__).with_name("jars.txt").read_text("utf-8")
     lines = [line for line in listing.splitlines() if not line.startswith("#")]
     # A folder for each list, so that two releases never share a classpath.
     folder = cache_folder() / f"jars-{hashlib.sha256(' '.join(lines).encode()).hexdigest()[:12]}"

@@ -5,8 +5,8 @@ drugs of its own, fills the vocabulary up to that of the published study.
 """
 
 import tomllib
-from importlib.resources import files
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class Clinic:
 
     def __init__(self, scale: float) -> None:
         """`scale` is the share of paper scale. A smaller hospital meets fewer rare things."""
-        self.given = tomllib.loads(files(__package__).joinpath("conditions.toml").read_text("utf-8"))
+        self.given = tomllib.loads(Path(__file__).with_name("conditions.toml").read_text("utf-8"))
         self._conditions = {**self.given["acute"], **self.given["chronic"], **self.given["complication"]}
         self._random = np.random.default_rng(0)
         first = {"brings": self._conditions, "labs": self.given["labs"], "drugs": ROUTINE_DRUGS}

@@ -21,6 +21,7 @@ from heteromed.training.adamw import AdamW
 from heteromed.training.bags import Bags, on_device, on_host, spread
 
 _FINDING_DROPOUT = 0.1
+_SPARSE_STAYS, _KEPT_IF_SPARSE = 0.2, 0.2
 _SIDE_LOSS_WEIGHT = 0.1
 _CATEGORY_WEIGHT = 0.5
 _SIDE_PAIRS = 256
@@ -100,7 +101,7 @@ class DefaultTrainer:
 
     def _step(self, findings: Bags, truth: Bags, treatments: Bags) -> Tensor:
         """Autograd stops at the gathered rows: a gradient the size of the table for each gather is slow."""
-        kept = _dropped_out(findings.weights, _FINDING_DROPOUT)
+        kept = _thinned(findings)
         sums = findings.sums(self.table, kept).requires_grad_()
         diagnoses = self.lineages.sums(self.table).requires_grad_()
         stays = _dropped_out((sums + self.offset).relu(), self.dropout)
@@ -155,6 +156,13 @@ class DefaultTrainer:
             pooling="sum",
             relu=True,
         )
+
+
+def _thinned(findings: Bags) -> Tensor:
+    """The findings' weights for one step. A few stays lose most of theirs, as if they had been typed by hand."""
+    is_sparse = torch.rand(len(findings), device=findings.rows.device) < _SPARSE_STAYS
+    few = findings.weights * (torch.rand_like(findings.weights) < _KEPT_IF_SPARSE)
+    return torch.where(is_sparse[findings.owners()], few, _dropped_out(findings.weights, _FINDING_DROPOUT))
 
 
 def _dropped_out(values: Tensor, share: float) -> Tensor:

@@ -19,9 +19,9 @@ def phrase_quality(
     counts = np.bincount(uses.phrase, minlength=len(phrases))
     features = _features(phrases, uses, counts)
     quality = np.zeros(len(phrases))
-    for group in (phrases.length == 1, phrases.length > 1):
-        # A seed that never stands as a whole segment teaches nothing.
-        rows = np.flatnonzero(group & (counts > 0))
+    # A seed that never stands as a whole segment teaches nothing.
+    positive = positive & (counts > 0)
+    for rows in (phrases.length == 1, phrases.length > 1):
         quality[rows] = _vote(features[rows], positive[rows], negative[rows], random)
     return quality
 
