@@ -1,9 +1,10 @@
 PYTHON ?= python3
+PYHEALTH_PYTHON ?= 3.12
 BIN := .venv/bin
 # Tests that need real records skip, with a reason, when this folder lacks them.
 export HETEROMED_DATA ?= $(abspath ../shared/data)
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: .venv/installed
 
@@ -19,6 +20,19 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv-bench/installed .venv-pyhealth/installed
+	.venv-bench/bin/python -m benchmarks $(STAGES)
+
+.venv-bench/installed: .venv/installed
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-bench
+	$(BIN)/uv pip install --quiet --python .venv-bench --compile-bytecode --constraint constraints.txt --editable ".[bench]"
+	touch $@
+
+.venv-pyhealth/installed: | .venv/installed
+	$(BIN)/uv venv --quiet --allow-existing --python $(PYHEALTH_PYTHON) .venv-pyhealth
+	$(BIN)/uv pip install --quiet --python .venv-pyhealth --compile-bytecode "pyhealth==2.1.*"
+	touch $@
 
 # uv installs torch several times faster than pip does.
 .venv/installed: pyproject.toml constraints.txt

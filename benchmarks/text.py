@@ -121,6 +121,7 @@ def chapters(bench: Bench) -> Iterator[Row]:
     pl.DataFrame(rows, ["stay", "kind", "code"], orient="row").write_csv(
         events := bench.work / "chapters.csv"
     )
+    pl.DataFrame(cases).select("text", stay="id").write_csv(notes := bench.work / "cases.csv")
     mined = bench.work / "mined.txt"
     with bench.empty_home() as home, heteromed.connect(home) as hm:
         for name, lexicon in {"built-in lexicon": None, "with mined phrases": mined}.items():
@@ -130,7 +131,7 @@ def chapters(bench: Bench) -> Iterator[Row]:
                 for prefix in "abcde":
                     hm.graph.write("MATCH (n:Stay|Patient) DETACH DELETE n")
                     hm.load("events", events, prefix=prefix)
-                    hm.load("notes", bench.data / "codiesp-en/coded.jsonl.gz", prefix=prefix, lexicon=lexicon)
+                    hm.load("notes", notes, prefix=prefix, lexicon=lexicon)
                     tables.append(hm.evaluate(model=hm.train()["name"][0])["map@3"].to_list())
             model, popularity = (sum(column) / len(tables) for column in zip(*tables, strict=True))
             yield Row(

@@ -90,6 +90,8 @@ def gensim(data: TrainingData) -> Side:
 
 def pyg(data: TrainingData, device: str = "cpu") -> Side:
     """Seconds for a million pairs, from a run of a few seconds."""
+    # PyG decorates a few unrelated functions with this, which our torch no longer has.
+    torch.jit.script = getattr(torch.jit, "script", lambda function: function)
     from torch_geometric.nn import MetaPath2Vec
 
     links = torch.tensor(np.stack([row_numbers(data.train.links), data.train.links.indices]))

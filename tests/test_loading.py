@@ -4,13 +4,14 @@ import hashlib
 import itertools
 import logging
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import heteromed
-from helpers import clinic_rows, counts, load_rows, records_snapshot, snapshot, wipe
+from helpers import clinic_rows, counts, load_rows, records_snapshot, snapshot, wipe, write_csv
 from heteromed import InputError
 from heteromed_cypher.writing import sole_writer
 from heteromed_loaders.splits import split_of_new_patient
@@ -178,3 +179,17 @@ def test_only_a_real_change_to_their_splits_makes_things_stale(hm, tmp_path, cap
     assert "is stale" in caplog.text
     hm.train(epochs=1)
     assert stale() == ({"current"}, False)
+
+
+def test_two_first_writers_both_succeed(hm, tmp_path):
+    for name in hm.graph.read("SHOW CONSTRAINTS YIELD name").column("name"):
+        hm.graph.write(f"DROP CONSTRAINT {name}")
+    paths = [write_csv(tmp_path / f"{stay}.csv", SHORT, [[stay, "lab", "x", 0]]) for stay in "ab"]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda path: hm.load("events", path), paths))
+    assert rows_of(hm, "MATCH (n:Stay|Lab|Meta) RETURN n.id") == [
+        ("a",),
+        ("b",),
+        ("heteromed",),
+        ("lab:local:x",),
+    ]

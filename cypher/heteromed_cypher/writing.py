@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from heteromed_cypher.graph import Graph
+from heteromed_cypher.errors import QueryError
+from heteromed_cypher.graph import Graph, Transaction
 from heteromed_cypher.schema import FORMAT_VERSION
 from heteromed_cypher.statements import statement
 
@@ -35,5 +36,14 @@ def _ensure_schema(graph: Graph) -> None:
     if graph.read(statement("schema/format_version")).scalar() is not None:
         return
     constraints = statement("schema/constraints").split(";")
-    graph.transact(lambda transaction: [transaction.run(text) for text in constraints if text.strip()])
+
+    def create(transaction: Transaction) -> None:
+        for text in filter(str.strip, constraints):
+            transaction.run(text)
+
+    try:
+        graph.transact(create)
+    except QueryError:
+        # There is no lock yet, so another first writer may just have made the same constraints.
+        graph.transact(create)
     graph.write(statement("schema/create_meta"), version=FORMAT_VERSION)

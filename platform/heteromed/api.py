@@ -16,7 +16,7 @@ from heteromed.lexicons import MESH, OWN, lexicon_of, read_lexicon_file, store_l
 from heteromed.models.settings import Settings
 from heteromed.publishing import catalogue
 from heteromed.server.home import Home, own_server
-from heteromed.status import status
+from heteromed.status import require_stays, status
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
@@ -155,11 +155,12 @@ class HeteroMed(Generic[Table]):
         self, *, name: str | None = None, device: str = "auto", activate: bool = True, **settings: Any
     ) -> Table:
         """Build what is missing, train and publish. `settings` are the fields of `Settings`."""
+        checked = Settings.checked(**settings)
+        require_stays(self.graph)
         from heteromed.publishing.publish import publish
         from heteromed.sampling.training_data import pull_training_data
         from heteromed.training import fit, refuse_unused, usable_device
 
-        checked = Settings.checked(**settings)
         refuse_unused(checked)
         chosen_device = usable_device(device)
         with sole_writer(self.graph, "heteromed train"):

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from heteromed import metapaths
 from heteromed.publishing.catalogue import Model, all_models
+from heteromed_cypher.errors import NotFoundError
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import DIAGNOSIS, KINDS, SIMULATED_DATASET, SPLITS, TEST, TRAIN
@@ -52,6 +53,13 @@ def status(graph: Graph) -> Rows:
         stay = graph.read(statement("status/example_stay"), split=TEST if TEST in splits else TRAIN).scalar()
         step = f"Try `heteromed rank {stay}` or `heteromed evaluate`."
     return Rows(["section", "item", "count", "detail"], [*rows, ("next", "step", None, step)])
+
+
+def require_stays(graph: Graph) -> None:
+    if not graph.read(statement("load/any_patients")).scalar():
+        raise NotFoundError(
+            "The graph has no stays. Load some with `heteromed load`, or try `heteromed demo`."
+        )
 
 
 def _load_row(dataset: str, source: str, files: list[str], counts: str, finished: str | None) -> _Row:

@@ -30,7 +30,8 @@ _ON_ARRIVAL = r"(on|at|upon) (the time of )?(admission|arrival|presentation)"
 # The first pattern that fits decides.
 _PATTERNS = [
     (_Heading.OTHER, r"(admission|discharge) date|date of \w+"),
-    (_Heading.LATE, r".*\b(?<!nasal )(?<!vaginal )(?<!nipple )(?<!ear )(?<!eye )(discharge|course|d/c|disposition|follow ?up|addendum|outcome|progress|evolution)\b.*"),
+    (_Heading.PART, r"(nasal|vaginal|nipple|ear|eye) discharge"),
+    (_Heading.LATE, r".*\b(discharge|course|d/c|disposition|follow ?up|addendum|outcome|progress|evolution)\b.*"),
     (_Heading.OTHER, r".*\b(diagnos[ie]s|dx|assessment|impression|plan|a/p|a&p|problem list|conclusions?)\b.*"),
     (_Heading.STORY, r"(chief|presenting|main) (complaints?|concern|problem|symptoms?)|c/?c|complaints?"),
     (_Heading.STORY, r"reason for (visit|admission|consultation|presentation)|(case |clinical )?presentation"),
@@ -123,9 +124,9 @@ def _heading_before(before: str, has_colon: bool) -> tuple[_Heading, int] | None
         heading = _named(" ".join(words[first:]))
         is_whole = first == 0 and (starts_line or before[: len(before) - length].endswith("."))
         is_late = heading is _Heading.LATE and len(words) - first <= 2
+        if heading is _Heading.PART:
+            return None
         if heading and (is_whole or is_late or word[0].isupper()):
-            if heading is _Heading.PART:
-                return None
             return heading, len(before) - before.rfind(word) if first else length
     title = " ".join(words)
     return (

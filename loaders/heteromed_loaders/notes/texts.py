@@ -13,7 +13,7 @@ _TEXT_SUFFIXES = (".txt", ".text", ".md")
 # The first of these that a table has is taken.
 _COLUMNS = {
     "text": ("text", "note_text", "note"),
-    "stay": ("stay", "stay_id", "hadm_id", "id"),
+    "stay": ("stay", "stay_id", "hadm_id", "visit_id", "encounter_id"),
     "patient": ("patient", "patient_id", "subject_id"),
     "name": ("note_id", "note", "id", "pmid", "row_id", "stay", "stay_id", "hadm_id"),
     "category": ("category",),
@@ -39,9 +39,11 @@ class Note:
 
 
 def read_notes(files: Files, paths: Sequence[Path], need_stays: bool = True) -> Iterator[Note]:
-    """A text file is named after its stay. A table may be MIMIC-III's NOTEEVENTS."""
+    """A text file is named after its stay. MIMIC-III's folder stands for its NOTEEVENTS table."""
     for path in paths:
-        if path.is_dir():
+        if release := next((it for it in path.glob("*") if it.name.upper().startswith("NOTEEVENTS.")), None):
+            yield from read_notes(files, [release], need_stays)
+        elif path.is_dir():
             texts = sorted(
                 it for it in path.iterdir() if it.suffix.lower() in _TEXT_SUFFIXES and it.name[0] != "."
             )

@@ -22,6 +22,8 @@ _OUR_PROPERTIES = ("split", "dataset", "loaded_from", "source_position", "rows",
 
 
 def gather_stays(parts: Sequence[Part], left_out: LeftOut) -> pl.DataFrame:
+    if not parts:
+        raise InputError("There is nothing to load. Name at least one file that holds records.")
     blank = pl.DataFrame(schema=_ALWAYS)
     rows = pl.concat([blank, *(_distinct(part, left_out) for part in parts)], how="diagonal_relaxed")
     if rows.is_empty():

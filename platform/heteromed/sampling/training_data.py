@@ -71,10 +71,6 @@ def _training_stays(graph: Graph, gds: GdsClient, settings: Settings) -> tuple[V
 
 def _why_no_stays(graph: Graph, settings: Settings) -> Exception:
     properties = graph.read(statement("training/stay_properties")).column("key")
-    if not properties:
-        return NotFoundError(
-            "The graph has no stays. Load some with `heteromed load`, or try `heteromed demo`."
-        )
     for test in cohort_tests(settings.where):
         if (name := test["property"]) not in properties:
             return InputError(f"No stay has the property {name!r}. {choices_hint(name, properties)}")
