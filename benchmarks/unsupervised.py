@@ -13,9 +13,8 @@ import numpy as np
 import torch
 
 from benchmarks.measure import Row, Side, apart, timed
-from heteromed.models.data import TrainingData, row_numbers
+from heteromed.models.data import TrainingData, drawn_walks, row_numbers
 from heteromed.models.settings import Settings
-from heteromed.simulation.arrays import shared_pairs
 from heteromed.training.loop import with_defaults
 from heteromed.training.paper import PaperTrainer
 from heteromed.training.skipgram import skipgram_step
@@ -28,7 +27,7 @@ _MOST_SECONDS = 60
 
 def quality(data: TrainingData, vectors: np.ndarray, targets: np.ndarray | None = None) -> float:
     random = np.random.default_rng(0)
-    symptom, own = shared_pairs(data.validation, data.vocabulary, ["symp", "diag"], random).T
+    symptom, own = drawn_walks(data.validation, data.vocabulary, ["symp-diag"])["symp-diag"].T
     other = random.permutation(own)
     targets = vectors if targets is None else targets
     shares = []

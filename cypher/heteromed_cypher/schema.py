@@ -11,6 +11,19 @@ TRAIN, VALIDATION, TEST, UNUSED = SPLITS = ("train", "validation", "test", "unus
 LOCAL_SYSTEM = "local"
 SIMULATED_DATASET = "simulated"
 
+DIAGNOSIS_TASK, NEXT_VISIT_TASK = TASKS = ("diagnosis", "next-visit")
+# The property of Meta that names each task's active model.
+MODEL_POINTERS = {task: f"{task.replace('-', '_')}_model" for task in TASKS}
+
+# The `scheme` of a Group. The first two differ between ICD-9 and ICD-10; the others join them.
+CATEGORIES, CHAPTERS, CCS, CCSR, DISEASE_GROUPS = SCHEMES = (
+    "categories",
+    "chapters",
+    "ccs",
+    "ccsr",
+    "groups",
+)
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -81,3 +94,4 @@ class Metapath:
 
 
 DEFAULT_METAPATHS = ("lab-diag", "symp-diag", "lab-symp", "lab-pres")
+CANDIDATE_METAPATHS = (*DEFAULT_METAPATHS, "lab-proc", "symp-pres", "symp-proc", "lab-micro", "symp-micro")

@@ -22,6 +22,11 @@ class LoadReport:
     unused_columns: dict[str, list[str]]
     notes: list[str]
 
+    def account(self) -> dict[str, list[object]]:
+        """Counts and remarks as parallel lists, which a Load node can hold."""
+        rows = [*self.counts.values, *(("remark", "", 0, note) for note in self.notes)]
+        return {f"{name}s": [row[n] for row in rows] for n, name in enumerate(self.counts.columns)}
+
 
 def report_on(plan: Plan, split: str | None) -> LoadReport:
     reduced, stays = plan.reduced, plan.stays

@@ -1,11 +1,12 @@
 """Questions about one stay or concept. Each runs a catalogue query, and explains an empty answer."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from heteromed.cohort import cohort_tests
-from heteromed.lexicons import lexicon_of
+from heteromed import metapaths
+from heteromed.cohort import cohort_tests, refuse_unknown_properties
+from heteromed.lookup import Found, described, find_concept, symptoms_in
 from heteromed.publishing.catalogue import Model
 from heteromed_cypher.catalogue import query_named
 from heteromed_cypher.errors import InputError, NotFoundError
@@ -13,11 +14,8 @@ from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import DIAGNOSIS, KINDS, kind_named
 from heteromed_cypher.statements import statement
-from heteromed_loaders.notes.extract import PRESENT, Extractor
 
 log = logging.getLogger("heteromed")
-
-_SUGGESTIONS = 5
 
 
 class Answers:
@@ -25,10 +23,8 @@ class Answers:
         self.graph, self.model = graph, model
         model.warn_of_caveats()
 
-    def rank(self, stay: str, top: int) -> Rows:
-        rows = self._run("rank", stay=stay, top=top)
-        if not rows.values:
-            raise self._why_no_answer(stay)
+    def rank(self, stay: str, top: int, coverage: float | None) -> Rows:
+        rows = self._ranking(lambda top: self._about(stay, "rank", top=top), top, coverage)
         where = self.model.settings.where
         if (
             where
@@ -39,8 +35,8 @@ class Answers:
             log.warning("Stay %s is outside the model's cohort (%s).", stay, " and ".join(where))
         return rows
 
-    def rank_findings(self, names: Sequence[str], text: str | None, top: int) -> Rows:
-        found, problems = self._symptoms_in(text) if text is not None else ([], [])
+    def rank_findings(self, names: Sequence[str], text: str | None, top: int, coverage: float | None) -> Rows:
+        found, problems = symptoms_in(self.graph, self.model, text) if text is not None else ([], [])
         for name in names:
             try:
                 found.append(self._concept(name, self.model.settings.inputs, "finding"))
@@ -54,26 +50,60 @@ class Answers:
             log.warning("Left out: %s", problem)
         # What a text was taken to mean is part of the answer.
         (log.info if text is None else log.warning)(
-            "Ranking from: %s.", "; ".join(dict.fromkeys(map(_described, found)))
+            "Ranking from: %s.", "; ".join(dict.fromkeys(map(described, found)))
         )
-        return self._run("rank_findings", findings=[concept["id"] for concept in found], top=top)
+        ids = [concept["id"] for concept in found]
+        return self._ranking(lambda top: self._run("rank_findings", findings=ids, top=top), top, coverage)
 
-    def explain(self, stay: str, code: str) -> Rows:
-        diagnosis = self._concept(code, [DIAGNOSIS.name], "diagnosis")
-        rows = self._run("explain", stay=stay, diagnosis=diagnosis["id"])
+    def explain(self, stay: str, code: str, versus: str | None, without: Sequence[str]) -> Rows:
+        diagnosis = self._concept(code, [DIAGNOSIS.name], "diagnosis")["id"]
+        other = versus and self._concept(versus, [DIAGNOSIS.name], "diagnosis")["id"]
+        rows = self._about(stay, "explain", diagnosis=diagnosis, versus=other, without=[])
+        what, total = f"lead over {versus}" if versus else "score", sum(rows.column("contribution"))
+        if without:
+            dropped = [self._finding_among(rows, name, stay) for name in without]
+            rows = self._run("explain", stay=stay, diagnosis=diagnosis, versus=other, without=dropped)
+            if not rows.values:
+                raise InputError(f"No finding of stay {stay!r} would be left. Name fewer with --without.")
+            after = sum(rows.column("contribution"))
+            log.warning("Without %s, the %s goes from %.3f to %.3f.", "; ".join(without), what, total, after)
+        else:
+            log.info("The terms add up to the %s, %.3f.", what, total)
+        return rows if versus else Rows.of(rows.columns[:-1], rows.dicts())
+
+    def treatments(self, stay: str, top: int) -> Rows:
+        rows = self._run("treatments", stay=stay, top=top)
         if not rows.values:
-            raise self._why_no_answer(stay)
+            self._about(stay, "rank", top=1)
+            raise NotFoundError(f"Model {self.model.name} was trained without prescriptions and procedures.")
         return rows
 
-    def similar(self, thing: str, kind: str | None, top: int) -> Rows:
+    def next_test(self, stay: str, candidates: int, top: int) -> Rows:
+        if candidates < 2:
+            raise InputError("--candidates must be 2 or more.")
+        rows = self._run("next_test", stay=stay, candidates=candidates, top=top)
+        if not rows.values:
+            self._about(stay, "rank", top=1)
+            if "lab-diag" not in metapaths.built(self.graph):
+                raise NotFoundError(
+                    "This needs lab events, and their metapath: `heteromed metapaths build lab-diag`."
+                )
+            log.warning("Every test that training stays with these diagnoses had has been done.")
+        return rows
+
+    def similar(self, thing: str, kind: str | None, where: Sequence[str], top: int) -> Rows:
         wants_stays = kind is not None and kind.lower() in ("stay", "stays")
         if wants_stays or (kind is None and self._has_stay(thing)):
-            rows = self._run("similar_stays", stay=thing, top=top)
+            rows = self._run("similar_stays", stay=thing, where=cohort_tests(where), top=top)
             if not rows.values:
-                raise self._why_no_answer(thing)
+                self._about(thing, "rank", top=1)
+                refuse_unknown_properties(self.graph, where)
+                log.warning("No other patient has a stay with known findings in this cohort.")
             return rows
         concept = self._concept(thing, list(KINDS), "concept" if kind else "stay or concept")
-        log.info("Nearest to %s.", _described(concept))
+        if where:
+            raise InputError(f"--where chooses among stays, but {thing!r} is a concept.")
+        log.info("Nearest to %s.", described(concept))
         wanted = kind_named(kind).name if kind else concept["kind"]
         rows = self._run("similar_concepts", concept=concept["id"], kind=wanted, top=top)
         if not rows.values:
@@ -82,71 +112,51 @@ class Answers:
             )
         return rows
 
-    def _symptoms_in(self, text: str) -> tuple[list[dict[str, Any]], list[str]]:
-        """The model's concepts for the symptoms that are present, and a sentence for each other mention."""
-        extractor = Extractor(lexicon_of(self.graph))
-        # The model's symptoms may come from another code system, so they are matched through their names.
-        known: dict[str, dict[str, Any]] = {}
-        for symptom in self.graph.read(
-            statement("models/symptoms"), property=self.model.names["property"]
-        ).dicts():
-            for concept in extractor.concepts_of(symptom["name"].split(",")[0]) or [symptom["name"].lower()]:
-                known.setdefault(concept, symptom)
-        mentions = extractor.mentions(text, [(0, len(text))])
-        found, problems = [], []
-        for mention in mentions:
-            said = f"{text[mention.start : mention.end]!r} ({mention.concept})"
-            if mention.status != PRESENT:
-                problems.append(f"{said}: {mention.status}.")
-            elif mention.concept in known:
-                found.append(known[mention.concept])
-            else:
-                problems.append(f"{said}: model {self.model.name} knows no such symptom.")
-        return found, problems
+    def _ranking(self, ranked: Callable[[int], Rows], top: int, coverage: float | None) -> Rows:
+        """The `top` diagnoses, or the conformal set that covers this share of a stay's codes on average."""
+        if coverage is None:
+            return ranked(top)
+        thresholds = self.graph.read(statement("models/thresholds"), name=self.model.name).scalar()
+        percent = round(coverage * 100) if 0 < coverage < 1 else 0
+        if not 0 < percent < len(thresholds):
+            raise InputError(
+                f"--coverage must be a share between 0.01 and {max(len(thresholds) - 1, 0) / 100}, "
+                f"which is all that the validation stays of model {self.model.name} can vouch for."
+            )
+        rows = ranked(top := 100)
+        while len(rows.values) == top and rows.column("probability")[-1] >= thresholds[percent]:
+            rows = ranked(top := top * 5)
+        return Rows.of(
+            rows.columns, (row for row in rows.dicts() if row["probability"] >= thresholds[percent])
+        )
 
-    def _run(self, query: str, **parameters: Any) -> Rows:
+    def _finding_among(self, terms: Rows, name: str, stay: str) -> str:
+        finding = self._concept(name, self.model.settings.inputs, "finding")
+        if (finding["kind"], finding["code"]) not in [tuple(row[:2]) for row in terms.values]:
+            raise NotFoundError(
+                f"Stay {stay!r} does not have {described(finding)}. See `heteromed explain` for its findings."
+            )
+        return finding["id"]
+
+    def _concept(self, text: str, kinds: Sequence[str], what: str) -> Found:
+        return find_concept(self.graph, self.model, text, kinds, what)
+
+    def _run(self, query: str, /, **parameters: Any) -> Rows:
         return self.graph.read(query_named(query).text_for_named_model, parameters, model=self.model.name)
 
     def _has_stay(self, stay: str) -> bool:
         return bool(self.graph.read(statement("status/has_stay"), stay=stay).scalar())
 
-    def _why_no_answer(self, stay: str) -> Exception:
+    def _about(self, stay: str, query: str, /, **parameters: Any) -> Rows:
+        rows = self._run(query, stay=stay, **parameters)
+        if rows.values:
+            return rows
         if not self._has_stay(stay):
-            return NotFoundError(
+            raise NotFoundError(
                 f"There is no stay {stay!r}. Use the id from your file, with any --prefix of its load."
             )
-        settings = self.model.settings
-        by_then = "" if settings.within is None else f" by hour {settings.within:g}"
-        return NotFoundError(
-            f"Stay {stay!r} has no finding{by_then} that model {self.model.name} knows. "
-            "Load its findings, or train again."
+        within = self.model.settings.within
+        by_then = "" if within is None else f" by hour {within:g}"
+        raise NotFoundError(
+            f"Stay {stay!r} has no finding{by_then} that model {self.model.name} knows. Load its findings, or train again."
         )
-
-    def _concept(self, text: str, kinds: Sequence[str], what: str) -> dict[str, Any]:
-        """The concept of the model that this id, code or name means."""
-        if not text.strip():
-            raise InputError(f"Give the {what}'s name or code.")
-        matches = self.graph.read(query_named("find_concept").text, text=text, top=1000).dicts()
-        ids = [match["id"] for match in matches if match["kind"] in kinds]
-        known = self.graph.read(
-            statement("models/known"), ids=ids, property=self.model.names["property"]
-        ).scalar()
-        usable = [match for match in matches if match["id"] in known]
-        exact = [match for match in usable if match["exact"]]
-        if exact:
-            if len(exact) > 1:
-                log.warning(
-                    "%r could also mean %s.", text, "; ".join(match["id"] for match in exact[1:_SUGGESTIONS])
-                )
-            return exact[0]
-        # One partial match is not taken on trust: "pain" may only match "no pain".
-        hint = (
-            f"Did you mean: {'; '.join(map(_described, usable[:_SUGGESTIONS]))}?"
-            if usable
-            else "Search with `heteromed query find_concept --param text=WORD`."
-        )
-        raise NotFoundError(f"Model {self.model.name} knows no {what} {text!r}. {hint}")
-
-
-def _described(concept: dict[str, Any]) -> str:
-    return f"{concept['name']} ({concept['id']})"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from heteromed_cypher.graph import Graph
-from heteromed_cypher.statements import statement
+from heteromed_cypher.terminologies import stored_terminologies
 from heteromed_loaders.notes.lexicon import Lexicon, parse_lines
 
 MESH, OWN = "mesh", "own"
@@ -19,10 +19,5 @@ def read_lexicon_file(path: Path) -> str:
 
 def lexicon_of(graph: Graph | None, own: str | None = None) -> Lexicon:
     """`own` stands in for the user's stored lines."""
-    stored = {row[0]: row[1] for row in graph.read(statement("load/lexicons")).values} if graph else {}
+    stored = stored_terminologies(graph, MESH, OWN) if graph else {}
     return Lexicon(stored.get(OWN, "") if own is None else own, stored.get(MESH, ""))
-
-
-def store_lexicon(graph: Graph, name: str, text: str) -> None:
-    """The caller must be the sole writer."""
-    graph.write(statement("load/store_lexicon"), name=name, text=text)

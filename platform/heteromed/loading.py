@@ -1,7 +1,6 @@
 """One load, from files to graph."""
 
 import inspect
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +10,14 @@ from typing import Any
 
 import polars as pl
 
-from heteromed.lexicons import OWN, store_lexicon
+from heteromed.lexicons import OWN
 from heteromed.progress import progress
 from heteromed.publishing.catalogue import all_models
 from heteromed_cypher.errors import InputError
 from heteromed_cypher.graph import Graph
+from heteromed_cypher.schema import DIAGNOSIS_TASK
 from heteromed_cypher.statements import statement
+from heteromed_cypher.terminologies import store_terminology
 from heteromed_cypher.writing import sole_writer
 from heteromed_loaders.files import DateOrder
 from heteromed_loaders.reduction import Reduced, reduce_files
@@ -75,15 +76,15 @@ class Load:
             key = {"dataset": plan.dataset, "source": self.reduced.source, "files": files}
             report = report_on(plan, self.split)
             if changed := int(plan.stays["changed"].sum()):
-                graph.write(statement("load/begin"), counts=json.dumps(report.counts.dicts()), **key)
+                graph.write(statement("load/begin"), account=report.account(), **key)
             with progress(f"Writing {changed:,} stays", changed) as advance:
                 write_plan(graph, plan, advance)
             for model in all_models(graph):
-                if model.active:
+                if model.active and model.task == DIAGNOSIS_TASK:
                     from heteromed.publishing.sketches import refresh_sketches
 
                     refresh_sketches(graph, model)
             if own_lexicon is not None:
-                store_lexicon(graph, OWN, own_lexicon)
+                store_terminology(graph, OWN, own_lexicon)
             graph.write(statement("load/finish"), **key)
         return report

@@ -22,3 +22,14 @@ def progress(doing: str, total: int) -> Iterator[Callable[[int], None]]:
     with Progress(console=console, transient=True) as bars:
         task = bars.add_task(doing, total=total)
         yield lambda amount: bars.advance(task, amount)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence the remarks of inner steps, such as the many fits of an experiment."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)

@@ -1,6 +1,5 @@
 """What the graph holds, what is stale, and what to do next."""
 
-import json
 from collections.abc import Iterator
 from pathlib import PurePath
 
@@ -9,7 +8,7 @@ from heteromed.publishing.catalogue import Model, all_models
 from heteromed_cypher.errors import NotFoundError
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
-from heteromed_cypher.schema import DIAGNOSIS, KINDS, SIMULATED_DATASET, SPLITS, TEST, TRAIN
+from heteromed_cypher.schema import DIAGNOSIS, KINDS, NEXT_VISIT_TASK, SIMULATED_DATASET, SPLITS, TEST, TRAIN
 from heteromed_cypher.statements import statement
 
 _Row = tuple[str, str, int | None, str]
@@ -38,7 +37,7 @@ def status(graph: Graph) -> Rows:
     ]
     rows += [("model", it.name, it.stays, "; ".join(_model_facts(it))) for it in models]
 
-    active = next((model for model in models if model.active), None)
+    active = min((model for model in models if model.active), key=lambda model: model.task, default=None)
     if not counts["stays"]:
         step = "Load records with `heteromed load`, or try `heteromed demo`."
     elif not all(load["finished"] for load in loads):
@@ -48,7 +47,9 @@ def status(graph: Graph) -> Rows:
     elif models and not active:
         step = f"Run `heteromed models activate {models[-1].name}`."
     elif not active or active.stale:
-        step = "Run `heteromed train`."
+        step = f"Run `{active.retraining if active else 'heteromed train'}`."
+    elif active.task == NEXT_VISIT_TASK:
+        step = "Try `heteromed predict --task next-visit` or `heteromed evaluate`."
     else:
         stay = graph.read(statement("status/example_stay"), split=TEST if TEST in splits else TRAIN).scalar()
         step = f"Try `heteromed rank {stay}` or `heteromed evaluate`."
@@ -62,10 +63,9 @@ def require_stays(graph: Graph) -> None:
         )
 
 
-def _load_row(dataset: str, source: str, files: list[str], counts: str, finished: str | None) -> _Row:
-    facts = json.loads(counts)
-    stays = next(fact["count"] for fact in facts if fact["item"] == "stays")
-    left_out = sum(fact["count"] for fact in facts if fact["section"] == "left out")
+def _load_row(
+    dataset: str, source: str, files: list[str], stays: int, left_out: int, finished: str | None
+) -> _Row:
     names = ", ".join(PurePath(file).name for file in files[:3]) + (", ..." if len(files) > 3 else "")
     simulated = "simulated " if dataset == SIMULATED_DATASET else ""
     return (
@@ -78,5 +78,5 @@ def _load_row(dataset: str, source: str, files: list[str], counts: str, finished
 
 def _model_facts(model: Model) -> Iterator[str]:
     yield "training stays"
-    yield f"preset {model.preset}"
+    yield f"{model.task}, preset {model.preset}"
     yield from (flag for flag in ("active", "stale", "simulated") if getattr(model, flag))

@@ -18,7 +18,17 @@ _ALWAYS = pl.Schema(
         "position": pl.Int64(),
     }
 )
-_OUR_PROPERTIES = ("split", "dataset", "loaded_from", "source_position", "rows", "kind", "file")
+_OUR_PROPERTIES = (
+    "split",
+    "dataset",
+    "loaded_from",
+    "source_position",
+    "rows",
+    "kind",
+    "file",
+    "gender",
+    "eth",
+)
 
 
 def gather_stays(parts: Sequence[Part], left_out: LeftOut) -> pl.DataFrame:

@@ -1,11 +1,17 @@
-"""Concepts and the ICD tree, which must exist before any link."""
+"""Concepts, the ICD tree and groups, which must exist before any link."""
+
+from dataclasses import asdict
+from typing import Any
 
 import polars as pl
 
-from heteromed_cypher.graph import Graph
-from heteromed_cypher.schema import KINDS
+from heteromed_cypher.graph import Graph, Transaction
+from heteromed_cypher.schema import CCSR, DIAGNOSIS, KINDS
 from heteromed_cypher.statements import statement
+from heteromed_cypher.terminologies import stored_terminologies
 from heteromed_loaders.terminology import icd
+from heteromed_loaders.terminology.codes import ICD_SYSTEMS
+from heteromed_loaders.terminology.groups import Grouper
 
 _BATCH_ROWS = 10_000
 
@@ -33,7 +39,29 @@ def write_concepts(graph: Graph, concepts: pl.DataFrame) -> pl.Series:
         graph.write(statement("load/categories"), categories=icd.categories_above(new).to_dicts())
     for (kind,), of_kind in new.group_by("kind", maintain_order=True):
         cypher = statement("load/create_concepts", kind=KINDS[str(kind)])
-        for batch in of_kind.iter_slices(_BATCH_ROWS):
-            created = graph.write(cypher, concepts=batch.to_dicts()).scalar()
-            nodes.update(zip(batch["id"], created, strict=True))
+        rows = of_kind.to_dicts()
+        if kind == DIAGNOSIS.name and of_kind["system"].is_in(ICD_SYSTEMS).any():
+            groups = _add_memberships(rows, stored_terminologies(graph, CCSR).get(CCSR))
+            graph.write(statement("load/groups"), groups=groups)
+        for batch in (rows[start : start + _BATCH_ROWS] for start in range(0, len(rows), _BATCH_ROWS)):
+            created = graph.write(cypher, concepts=batch).scalar()
+            nodes.update(zip((row["id"] for row in batch), created, strict=True))
     return pl.Series([nodes[id] for id in concepts["id"]], dtype=pl.Int64)
+
+
+def regroup(transaction: Transaction, ccsr: str) -> None:
+    """Keep this CCSR table, and put every diagnosis in its groups by it."""
+    rows = transaction.run(statement("load/diagnoses")).dicts()
+    transaction.run(statement("load/groups"), groups=_add_memberships(rows, ccsr))
+    transaction.run(statement("load/regroup"), concepts=rows)
+    transaction.run(statement("load/store_terminology"), name=CCSR, text=ccsr)
+
+
+def _add_memberships(diagnoses: list[dict[str, Any]], ccsr: str | None) -> list[dict[str, Any]]:
+    """Returns the groups that they name."""
+    grouper, named = Grouper(ccsr), set()
+    for row in diagnoses:
+        memberships = dict(grouper.groups_of(row["system"], row["code"]))
+        row["groups"] = [{"id": group.id, "default": default} for group, default in memberships.items()]
+        named.update(memberships)
+    return [asdict(group) | {"id": group.id} for group in sorted(named, key=lambda group: group.id)]

@@ -28,6 +28,12 @@ class _Batch:
     links: pl.DataFrame
 
 
+@dataclass(frozen=True)
+class _Outdated:
+    of_stays: dict[str, None]
+    of_patients: dict[str, None]
+
+
 def write_plan(graph: Graph, plan: Plan, advance: Callable[[int], None] = lambda stays: None) -> None:
     """The caller must be the sole writer, from before the plan was made."""
     concept_nodes = write_concepts(graph, plan.reduced.concepts)
@@ -36,11 +42,12 @@ def write_plan(graph: Graph, plan: Plan, advance: Callable[[int], None] = lambda
         return
     # Raised first, so that an interrupted load also leaves models and metapaths stale.
     graph.write(statement("load/raise_revisions"), splits=changed["split"].unique().to_list())
-    sketches = graph.read(statement("load/sketch_properties")).scalar()
+    # Null removes a property: what models have worked out from the old events is out of date.
+    outdated = _Outdated(*map(dict.fromkeys, graph.read(statement("load/derived_properties")).values[0]))
 
     def write(batch: _Batch) -> int:
         links = batch.links.with_columns(concept=concept_nodes.gather(batch.links["concept"]))
-        graph.transact(partial(_write_batch, _Batch(batch.stays, batch.changes, links), plan, sketches))
+        graph.transact(partial(_write_batch, _Batch(batch.stays, batch.changes, links), plan, outdated))
         return len(batch.stays)
 
     for written in in_parallel(write, _batches(plan)):
@@ -69,8 +76,8 @@ def _batches(plan: Plan) -> Iterator[_Batch]:
         yield _Batch(*(rows_of(number) for rows_of in slicers))
 
 
-def _write_batch(batch: _Batch, plan: Plan, sketches: list[str], transaction: Transaction) -> None:
-    nodes = _write_stays(transaction, batch.stays, plan.dataset, sketches)
+def _write_batch(batch: _Batch, plan: Plan, outdated: _Outdated, transaction: Transaction) -> None:
+    nodes = _write_stays(transaction, batch.stays, plan.dataset, outdated)
     links = batch.links.join(nodes, on="stay")
     for (name,), changes in (
         batch.changes.join(nodes, on="stay").sort("kind").group_by("kind", maintain_order=True)
@@ -86,7 +93,7 @@ def _write_batch(batch: _Batch, plan: Plan, sketches: list[str], transaction: Tr
 
 
 def _write_stays(
-    transaction: Transaction, stays: pl.DataFrame, dataset: str, sketches: list[str]
+    transaction: Transaction, stays: pl.DataFrame, dataset: str, outdated: _Outdated
 ) -> pl.DataFrame:
     """Write patients, stays and their order, and return each `stay` with its `node`."""
     nodes = stays.drop_nulls("node").select("stay", "node")
@@ -95,8 +102,7 @@ def _write_stays(
     for row in stays.iter_rows(named=True):
         properties = given_properties(row["properties"]) | {"loaded_from": row["loaded_from"]}
         if row["node"] is not None:
-            # Null removes a property: vectors made from the old findings are out of date.
-            updates.append({"node": row["node"], "properties": properties | dict.fromkeys(sketches)})
+            updates.append({"node": row["node"], "properties": properties | outdated.of_stays})
             continue
         position = properties.get("source_position", 1)
         patient = patients.setdefault(
@@ -115,7 +121,9 @@ def _write_stays(
     # A new patient with one stay has nothing to order.
     to_order = stays.filter(~pl.col("new_patient") | pl.col("patient").is_duplicated())["patient"].unique()
     if len(to_order):
-        transaction.run(statement("load/order_stays"), patients=to_order.sort().to_list())
+        transaction.run(
+            statement("load/order_stays"), patients=to_order.sort().to_list(), outdated=outdated.of_patients
+        )
     return nodes
 
 

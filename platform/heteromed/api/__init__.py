@@ -3,13 +3,14 @@
 Verbs import what they need when they are called, so that quick ones stay quick.
 """
 
-from heteromed.api.answers import AnswerVerbs
 from heteromed.api.connection import Table
+from heteromed.api.evidence import EvidenceVerbs
 from heteromed.api.models import ModelVerbs
 from heteromed.api.records import Loaded, RecordVerbs
+from heteromed.api.workbench import WorkbenchVerbs
 
 __all__ = ["HeteroMed", "Loaded"]
 
 
-class HeteroMed(RecordVerbs[Table], ModelVerbs[Table], AnswerVerbs[Table]):
+class HeteroMed(RecordVerbs[Table], ModelVerbs[Table], WorkbenchVerbs[Table], EvidenceVerbs[Table]):
     """Made by `heteromed.connect()`, whose tables are pandas frames. The server is reached on first use."""

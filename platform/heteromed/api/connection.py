@@ -1,6 +1,6 @@
 """The connection that all verbs share, and their common checks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, Self, TypeVar
@@ -9,7 +9,7 @@ from heteromed.server.home import Home, own_server
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
-from heteromed_cypher.schema import SPLITS
+from heteromed_cypher.schema import SPLITS, TASKS
 
 Table = TypeVar("Table")
 
@@ -45,3 +45,13 @@ def known_split(split: str) -> str:
     if split not in SPLITS:
         raise InputError(f"Unknown split {split!r}. {choices_hint(split, SPLITS)}")
     return split
+
+
+def known_task(task: str) -> str:
+    if task not in TASKS:
+        raise InputError(f"Unknown task {task!r}. {choices_hint(task, TASKS)}")
+    return task
+
+
+def listed(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given

@@ -1,15 +1,19 @@
 """Verbs for metapaths and models."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from heteromed import metapaths
 from heteromed.api.connection import Connection, Table
 from heteromed.models.settings import Settings
 from heteromed.publishing import catalogue
 from heteromed.status import require_stays
+from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
-from heteromed_cypher.schema import DEFAULT_METAPATHS, Metapath
+from heteromed_cypher.schema import DEFAULT_METAPATHS, DIAGNOSIS_TASK, NEXT_VISIT_TASK, Metapath
 from heteromed_cypher.writing import sole_writer
+
+if TYPE_CHECKING:
+    import torch
 
 
 class ModelVerbs(Connection[Table]):
@@ -34,19 +38,16 @@ class ModelVerbs(Connection[Table]):
         """Build what is missing, train and publish. `settings` are the fields of `Settings`."""
         checked = Settings.checked(**settings)
         require_stays(self.graph)
-        from heteromed.publishing.publish import publish
-        from heteromed.sampling.training_data import pull_training_data
-        from heteromed.training import fit, refuse_unused, usable_device
+        from heteromed.training import refuse_unused, usable_device
 
         refuse_unused(checked)
         chosen_device = usable_device(device)
         with sole_writer(self.graph, "heteromed train"):
             catalogue.check_new_name(self.graph, name)
-            data = pull_training_data(self.graph, checked)
-            name = publish(self.graph, fit(data, checked, chosen_device), data, name)
+            name = _train_and_publish(self.graph, checked, name, chosen_device)
             if activate:
-                catalogue.point_at(self.graph, name)
-        model = catalogue.find_model(self.graph, name)
+                catalogue.point_at(self.graph, name, checked.task)
+        model = catalogue.find_model(self.graph, name, checked.task)
         model.warn_of_caveats()
         return self._as_table(catalogue.listing([model]))
 
@@ -57,9 +58,25 @@ class ModelVerbs(Connection[Table]):
         from heteromed.publishing.sketches import refresh_sketches
 
         with sole_writer(self.graph, "heteromed models activate"):
-            refresh_sketches(self.graph, catalogue.find_model(self.graph, name))
-            catalogue.point_at(self.graph, name)
+            model = catalogue.find_model(self.graph, name, None)
+            if model.task == DIAGNOSIS_TASK:
+                refresh_sketches(self.graph, model)
+            catalogue.point_at(self.graph, name, model.task)
 
     def drop_model(self, name: str) -> None:
         with sole_writer(self.graph, "heteromed models drop"):
-            catalogue.drop(self.graph, catalogue.find_model(self.graph, name))
+            catalogue.drop(self.graph, catalogue.find_model(self.graph, name, None))
+
+
+def _train_and_publish(graph: Graph, settings: Settings, name: str | None, device: "torch.device") -> str:
+    if settings.task == NEXT_VISIT_TASK:
+        from heteromed.next_visit.forecasts import train_and_publish
+        from heteromed.sampling.gds import GdsClient
+
+        return train_and_publish(graph, GdsClient(graph).read, settings, name, device)
+    from heteromed.publishing.publish import publish
+    from heteromed.sampling.training_data import pull_training_data
+    from heteromed.training import fit
+
+    data = pull_training_data(graph, settings)
+    return publish(graph, fit(data, settings, device), data, name)

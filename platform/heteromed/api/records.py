@@ -1,17 +1,22 @@
 """Verbs that put records in, and read notes."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
 
 from heteromed.api.connection import Connection, Table
-from heteromed.lexicons import MESH, OWN, lexicon_of, read_lexicon_file, store_lexicon
+from heteromed.lexicons import MESH, OWN, lexicon_of, read_lexicon_file
+from heteromed.publishing.catalogue import all_models
 from heteromed.server.home import own_server
 from heteromed.status import status
 from heteromed_cypher.errors import InputError, choices_hint
-from heteromed_cypher.graph import Graph
+from heteromed_cypher.graph import Graph, Transaction
 from heteromed_cypher.rows import Rows
+from heteromed_cypher.schema import CCSR, VALIDATION
+from heteromed_cypher.statements import statement
+from heteromed_cypher.terminologies import store_terminology, stored_terminologies
 from heteromed_cypher.writing import sole_writer
 from heteromed_loaders.notes.lexicon import Lexicon, parse_lines
 
@@ -50,16 +55,18 @@ class RecordVerbs(Connection[Table]):
         return Loaded(report.dataset, counts, samples, report.unused_columns, report.notes)
 
     def load_terminology(self, name: str, path: str | Path) -> Table:
-        """Keep `mesh`, or your own `lexicon` file, for every later reading of text."""
+        """Keep `mesh` or your own `lexicon` for every later reading of text, or AHRQ's `ccsr` table for groups."""
         from heteromed_loaders.notes.mesh import mesh_lexicon
 
         readers = {"mesh": (MESH, mesh_lexicon), "lexicon": (OWN, read_lexicon_file)}
+        if name == CCSR:
+            return self._as_table(self._load_ccsr(Path(path).expanduser()))
         if name not in readers:
-            raise InputError(f"Unknown terminology {name!r}. {choices_hint(name, readers)}")
+            raise InputError(f"Unknown terminology {name!r}. {choices_hint(name, [*readers, CCSR])}")
         stored_as, read = readers[name]
         text = read(Path(path).expanduser())
         with sole_writer(self.graph, "heteromed load terminology"):
-            store_lexicon(self.graph, stored_as, text)
+            store_terminology(self.graph, stored_as, text)
         lines = list(parse_lines(text))
         row = (name, sum(line.name is not None for line in lines), sum(len(line.wordings) for line in lines))
         return self._as_table(Rows(["terminology", "concepts", "other_phrases"], [row]))
@@ -101,6 +108,27 @@ class RecordVerbs(Connection[Table]):
     def status(self) -> Table:
         """Counts, splits, last loads, metapaths and models, with what is stale and what to do next."""
         return self._as_table(status(self.graph))
+
+    def _load_ccsr(self, path: Path) -> Rows:
+        from heteromed_loaders.terminology.ccsr import read_ccsr
+        from heteromed_loaders.writer.concepts import regroup
+
+        text = read_ccsr(path)
+
+        def change(transaction: Transaction) -> None:
+            regroup(transaction, text)
+            # This revision binds models, and leaves metapaths current.
+            transaction.run(statement("load/raise_revisions"), splits=[VALIDATION] * affects_models)
+
+        with sole_writer(self.graph, "heteromed load terminology"):
+            affects_models = any(
+                it.settings.target == CCSR or it.settings.classes for it in all_models(self.graph)
+            )
+            if stored_terminologies(self.graph, CCSR).get(CCSR) != text:
+                self.graph.transact(change)
+        return Rows(
+            ["terminology", "codes", "named_categories"], [(CCSR, *map(len, json.loads(text).values()))]
+        )
 
     def _existing_graph(self) -> Graph | None:
         """Reading text is no reason to create a database."""

@@ -5,7 +5,16 @@ from typing import Any
 
 import click
 
-from heteromed.cli.shared import connect, format_option, model_option, show, top_option
+from heteromed.cli.shared import (
+    connect,
+    format_option,
+    model_option,
+    show,
+    split_option,
+    task_option,
+    top_option,
+    where_option,
+)
 
 
 @click.command()
@@ -14,6 +23,15 @@ from heteromed.cli.shared import connect, format_option, model_option, show, top
     "--finding", "findings", metavar="TEXT", multiple=True, help="A finding's name, code or id. Repeatable."
 )
 @click.option("--text", help="Free text. Its symptoms count, unless they are denied, past or someone else's.")
+@click.option(
+    "--coverage",
+    metavar="SHARE",
+    type=float,
+    help="Give the set that holds this share of a stay's codes, on average.",
+)
+@click.option(
+    "--within", metavar="HOURS", type=float, help="Use the model that was trained on this many first hours."
+)
 @top_option
 @model_option
 @format_option
@@ -36,14 +54,63 @@ def rank(words: tuple[str, ...], findings: tuple[str, ...], format: str, **optio
 @click.command()
 @click.argument("stay")
 @click.argument("code")
+@click.option("--versus", metavar="CODE", help="Explain the lead over this diagnosis.")
+@click.option(
+    "--without", metavar="FINDING", multiple=True, help="Score again without this finding. Repeatable."
+)
 @model_option
 @format_option
-def explain(stay: str, code: str, model: str | None, format: str) -> None:
+def explain(stay: str, code: str, format: str, **options: Any) -> None:
     """Split a diagnosis's score into a baseline and each finding's share.
 
+    \b
     heteromed explain 142345 428.0
+    heteromed explain 142345 428.0 --versus 486 --without "Lactate: abnormal"
     """
-    show(connect().explain(stay, code, model=model), format)
+    show(connect().explain(stay, code, **options), format)
+
+
+@click.command()
+@click.argument("stay")
+@click.option("--top", type=int, default=5, show_default=True, help="How many of each kind.")
+@model_option
+@format_option
+def treatments(stay: str, format: str, **options: Any) -> None:
+    """List the prescriptions and procedures that stays with these findings were given.
+
+    heteromed treatments 142345
+    """
+    show(connect().treatments(stay, **options), format)
+
+
+@click.command("next-test")
+@click.argument("stay")
+@click.option(
+    "--candidates", type=int, default=5, show_default=True, help="How many leading diagnoses to tell apart."
+)
+@click.option("--top", type=int, default=5, show_default=True, help="How many tests.")
+@model_option
+@format_option
+def next_test(stay: str, format: str, **options: Any) -> None:
+    """List the tests not yet done that would best separate the leading diagnoses.
+
+    heteromed next-test 142345
+    """
+    show(connect().next_test(stay, **options), format)
+
+
+@click.command()
+@click.argument("stays", metavar="[STAY...]", nargs=-1)
+@split_option
+@click.option("--top", type=int, default=20, show_default=True, help="How many of each flag.")
+@model_option
+@format_option
+def review(stays: tuple[str, ...], format: str, **options: Any) -> None:
+    """List codes that are likely missing, and codes that nothing supports, with their evidence.
+
+    heteromed review --split test --top 100 --format csv > worklist.csv
+    """
+    show(connect().review(*stays, **options), format)
 
 
 @click.command()
@@ -51,47 +118,34 @@ def explain(stay: str, code: str, model: str | None, format: str) -> None:
 @click.option(
     "--kind", help="The kind to look among, such as lab, symp, pres, diag or stay. By default THING's own."
 )
+@where_option
 @top_option
 @format_option
 def similar(thing: str, format: str, **options: Any) -> None:
     """Find stays like a stay, or concepts near a concept given by name, code or id.
 
+    \b
     heteromed similar 428.0 --kind pres
+    heteromed similar 142345 --where 'age>=65'
     """
     show(connect().similar(thing, **options), format)
 
 
 @click.command()
-@click.argument("stays", metavar="[STAY...]", nargs=-1)
-@click.option("--split", help="Only the stays of this split: train, validation, test or unused.")
-@click.option(
-    "--task",
-    type=click.Choice(["diagnosis"]),
-    default="diagnosis",
-    expose_value=False,
-    help="What to predict.",
-)
+@click.argument("ids", metavar="[STAY|PATIENT...]", nargs=-1)
+@task_option
+@split_option
 @top_option
 @model_option
 @format_option
-def predict(stays: tuple[str, ...], format: str, **options: Any) -> None:
-    """Rank diagnoses for many stays at once.
+def predict(ids: tuple[str, ...], format: str, **options: Any) -> None:
+    """Rank diagnoses for many stays at once, or the categories of patients' next visits.
 
+    \b
     heteromed predict --split test --top 5 --format csv > predictions.csv
+    heteromed predict --task next-visit 10006
     """
-    show(connect().predict(*stays, **options), format)
-
-
-@click.command()
-@click.option("--split", default="test", show_default=True, help="The stays to score.")
-@click.option("--model", metavar="NAME", help="Score only this model.")
-@format_option
-def evaluate(format: str, **options: Any) -> None:
-    """Score every model beside the popularity baseline.
-
-    heteromed evaluate --split validation
-    """
-    show(connect().evaluate(**options), format)
+    show(connect().predict(*ids, **options), format)
 
 
 @click.command()
@@ -123,7 +177,7 @@ def _parameter(pair: str, example: dict[str, Any]) -> tuple[str, Any]:
     name, equals, text = pair.partition("=")
     if not equals:
         raise click.UsageError(f"--param takes a name and a value, such as top=5, not {pair!r}.")
-    if isinstance(example.get(name), str):
+    if isinstance(example.get(name, 0), str | None):
         return name, text
     try:
         return name, json.loads(text)
@@ -131,4 +185,4 @@ def _parameter(pair: str, example: dict[str, Any]) -> tuple[str, Any]:
         return name, text
 
 
-COMMANDS = (rank, explain, similar, predict, evaluate, query)
+COMMANDS = (rank, explain, similar, treatments, next_test, review, predict, query)

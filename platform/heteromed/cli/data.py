@@ -105,16 +105,17 @@ def notes(**options: Any) -> None:
 
 
 @load.command()
-@click.argument("name", type=click.Choice(["mesh", "lexicon"]))
+@click.argument("name", type=click.Choice(["mesh", "lexicon", "ccsr"]))
 @click.argument("path", metavar="FILE")
 @format_option
 def terminology(name: str, path: str, format: str) -> None:
-    """Add MeSH's symptoms, or your own lexicon file, to every later reading of text.
+    """Add MeSH's symptoms or your own lexicon to every later reading of text, or group diagnoses by AHRQ's CCSR table.
 
     heteromed load terminology mesh desc2026.xml
     """
     show(connect().load_terminology(name, path), format)
-    click.echo("Notes that are already loaded keep their symptoms until you load them again.", err=True)
+    if name != "ccsr":
+        click.echo("Notes that are already loaded keep their symptoms until you load them again.", err=True)
 
 
 def _load(source_format: str, /, paths: tuple[str, ...], format: str, dry_run: bool, **options: Any) -> None:

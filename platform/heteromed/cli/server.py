@@ -80,7 +80,7 @@ def status(format: str) -> None:
 
 @server.command()
 def browser() -> None:
-    """Open Neo4j Browser, and say how to log in.
+    """Open Neo4j Browser on a guide with clickable queries, and say how to log in.
 
     heteromed server browser
     """
@@ -95,9 +95,12 @@ def browser() -> None:
 def say_where_browser_is(hm: "HeteroMed[Rows]") -> None:
     if _uses_own_server():
         click.echo(printable(f"Open the Browser of your own server, and connect to {hm.graph.address.uri}."))
+        click.echo("For the guide, style and queries as files, run `heteromed export browser DIR`.")
     else:
+        play = hm.refresh_guide()
         click.echo(f"Neo4j Browser: {hm.home.browser_url()}")
         click.echo("Log in as neo4j, with the password that `heteromed server env` prints.")
+        click.echo(f"If the guide does not open by itself, enter {play}")
 
 
 @server.command()

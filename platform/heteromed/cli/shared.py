@@ -5,7 +5,8 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -13,16 +14,28 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from heteromed.spreadsheets import csv_cell
 from heteromed_cypher.rows import Rows
+from heteromed_cypher.schema import TASKS
 
 if TYPE_CHECKING:
     from heteromed.api import HeteroMed
+
+Command = Callable[..., None]
 
 format_option = click.option(
     "--format", type=click.Choice(["table", "csv", "json"]), default="table", help="How to print the rows."
 )
 top_option = click.option("--top", type=int, default=10, show_default=True, help="How many rows to give.")
 model_option = click.option("--model", metavar="NAME", help="Use this model instead of the active one.")
+task_option = click.option(
+    "--task", type=click.Choice(TASKS), default=TASKS[0], show_default=True, help="What is predicted."
+)
+where_option = click.option(
+    "--where", metavar="CONDITION", multiple=True, help="The cohort, such as 'age>=65'. Repeatable."
+)
+split_option = click.option("--split", help="Only this split: train, validation, test or unused.")
+force_option = click.option("--force", is_flag=True, help="Replace files that exist.")
 lexicon_option = click.option(
     "--lexicon", metavar="FILE", help="Your own symptom wordings and blocked phrases."
 )
@@ -33,9 +46,13 @@ all_sections_option = click.option(
 )
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 # Laying out a table for the terminal takes a millisecond a row.
 _MOST_ROWS_LAID_OUT = 500
+
+
+def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(decorators), command)
 
 
 def given_home() -> Path | None:
@@ -81,7 +98,7 @@ def show_batches(columns: Sequence[str], batches: Iterable[Rows], format: str) -
         click.echo("]")
     elif format == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        as_cell = (lambda cell: printable(str(_for_csv(cell)))) if sys.stdout.isatty() else _for_csv
+        as_cell = (lambda cell: printable(str(csv_cell(cell)))) if sys.stdout.isatty() else csv_cell
         for number, rows in parts:
             writer.writerows(
                 map(as_cell, row) for row in (rows.values if number else [columns, *rows.values])
@@ -104,15 +121,6 @@ def _for_json(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _for_json(item) for key, item in value.items()}
     return [_for_json(item) for item in value] if isinstance(value, list) else value
-
-
-def _for_csv(cell: Any) -> Any:
-    if isinstance(cell, str):
-        # A spreadsheet would run such text as a formula.
-        return f"'{cell}" if _FORMULA.match(cell) else cell
-    if isinstance(cell, list | dict):
-        return json.dumps(cell, default=str, ensure_ascii=False)
-    return "" if cell is None else cell
 
 
 def _for_people(cell: Any) -> str:

@@ -1,52 +1,110 @@
-"""Models beside the popularity baseline, on the same stays."""
+"""The tables of `evaluate`, for diagnosis models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from heteromed.models.data import Mask, Stays, Vocabulary
-from heteromed.models.metrics import hits_of, ranker_hits, summary
-from heteromed.publishing.catalogue import BASELINE, Model
-from heteromed.publishing.vectors import model_properties, read_ranker
-from heteromed.sampling.links import pull_links, pull_stays
-from heteromed_cypher.errors import NotFoundError
+from heteromed.evaluation import extras, ranking, reliability
+from heteromed.evaluation.baselines import BASELINES, CHEAP, FOR_GROUPS
+from heteromed.evaluation.study import Entrant, Study
+from heteromed.publishing.catalogue import Model
+from heteromed_cypher.errors import InputError, NotFoundError, choices_hint
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
-from heteromed_cypher.schema import DIAGNOSIS
+
+Row = dict[str, Any]
 
 
-def evaluate(graph: Graph, models: Sequence[Model], split: str) -> Rows:
-    rows: list[dict[str, Any]] = []
-    for cohort in dict.fromkeys(tuple(model.settings.where) for model in models):
-        _, nodes = pull_stays(graph.read, split, cohort)
-        suffix = f" ({' and '.join(cohort)})" if cohort else ""
-        baseline = []
-        for model in (model for model in models if tuple(model.settings.where) == cohort):
-            ranker = read_ranker(graph, model_properties(graph, model.name))
-            pulled = pull_links(
-                graph.read, nodes, [*model.settings.inputs, DIAGNOSIS.name], model.settings.within
-            )
-            pulled.warn_of_untimed(split)
-            stays = pulled.as_stays(ranker.vocabulary)[pulled.codes > 0]
-            if len(stays):
-                rows.append(_row(model.name, split, stays, ranker_hits(ranker, stays)))
-                # Models of one cohort share a baseline: that of the newest.
-                baseline = [
-                    _row(BASELINE + suffix, split, stays, _popularity_hits(model, ranker.vocabulary, stays))
-                ]
-        rows += baseline
-    if not rows:
-        raise NotFoundError(
-            f"No {split} stay has a diagnosis to score. Load some, or choose another --split."
+@dataclass(frozen=True)
+class Comparison:
+    """Models that share a cohort and a target, and so their stays and baselines."""
+
+    study: Study
+    models: Sequence[Model]
+    lead: Model
+    asked_for: Sequence[str]
+
+    @classmethod
+    def of(cls, graph: Graph, models: Sequence[Model], split: str, baselines: Sequence[str]) -> "Comparison":
+        for name in baselines:
+            if name not in (*BASELINES, "all"):
+                raise InputError(f"Unknown baseline {name!r}. {choices_hint(name, [*BASELINES, 'all'])}")
+        lead = max(models, key=lambda model: (model.active, model.number))
+        return cls(Study(graph, lead.settings, split), models, lead, baselines)
+
+    def summary(self) -> list[Row]:
+        return ranking.summary_rows(self.study, self._entrants(), self.lead.name)
+
+    def differences(self) -> list[Row]:
+        entrants = self._entrants()
+        return ranking.difference_rows(self.study, entrants[: len(self.models)], entrants[len(self.models) :])
+
+    def breakdown(self, by: str, fewest: int = 1) -> list[Row]:
+        return ranking.breakdown_rows(self.study, self._entrants(), self.lead.name, by, fewest)
+
+    def cohorts(self) -> list[Row]:
+        from heteromed.evaluation.cohorts import cohort_rows
+
+        asked = (
+            FOR_GROUPS if "all" in self.asked_for else [name for name in self.asked_for if name in FOR_GROUPS]
         )
+        return cohort_rows(self.study, self.models, ["ridge", *dict.fromkeys(asked)])
+
+    def calibration(self) -> list[Row]:
+        return self._for_each(reliability.calibration_rows)
+
+    def coverage(self) -> list[Row]:
+        return self._for_each(reliability.coverage_rows)
+
+    def treatments(self) -> list[Row]:
+        return self._for_each(extras.treatment_rows)
+
+    def review(self) -> list[Row]:
+        return self._for_each(extras.review_rows)
+
+    def _for_each(self, rows_of: Callable[[Study, Model], list[Row]]) -> list[Row]:
+        return [row for model in self.models for row in rows_of(self.study, model)]
+
+    def _entrants(self) -> list[Entrant]:
+        asked = BASELINES if "all" in self.asked_for else self.asked_for
+        return self.study.entrants(
+            self.models, [it for it in dict.fromkeys([*CHEAP, *asked]) if it not in FOR_GROUPS]
+        )
+
+
+TABLES = ("summary", "differences", "cohorts", "calibration", "coverage", "treatments", "review")
+
+
+def evaluate(
+    graph: Graph, models: Sequence[Model], split: str, table: str, by: Sequence[str], baselines: Sequence[str]
+) -> Rows:
+    if table not in TABLES:
+        raise InputError(f"Unknown table {table!r}. {choices_hint(table, TABLES)}")
+    if table != "cohorts" and (misplaced := set(baselines) & set(FOR_GROUPS)):
+        raise InputError(f"The baseline {min(misplaced)} is for disease groups. Add --cohorts.")
+    if by and table != "summary":
+        raise InputError(f"--by breaks the summary down, and cannot go with --{table}.")
+    alike: dict[str, list[Model]] = {}
+    for model in models:
+        alike.setdefault(_scope(model), []).append(model)
+    rows: list[Row] = []
+    for scope, of_scope in alike.items():
+        comparison = Comparison.of(graph, of_scope, split, baselines)
+        found = (
+            [row for name in by for row in comparison.breakdown(name)] if by else getattr(comparison, table)()
+        )
+        named = {name: f"{name} ({scope})" for name in BASELINES if scope}
+        rows += [row | {"model": named.get(row["model"], row["model"])} for row in found]
+    if not rows:
+        raise NotFoundError(f"The {split} stays hold nothing for --{table} to measure.")
     return Rows.of(list(rows[0]), rows)
 
 
-def _popularity_hits(model: Model, vocabulary: Vocabulary, stays: Stays) -> Mask:
-    row_of = {concept.id: row for row, concept in enumerate(vocabulary.concepts)}
-    return hits_of(stays, np.tile([row_of[id] for id in model.commonest], (len(stays), 1)))
-
-
-def _row(name: str, split: str, stays: Stays, hits: Mask) -> dict[str, Any]:
-    return {"model": name, "split": split, "stays": len(stays), **summary(hits, stays.codes)}
+def _scope(model: Model) -> str:
+    it = model.settings
+    special = (
+        [it.target] * (it.target != "codes")
+        + ["primary"] * it.primary
+        + ["no symptom codes"] * (not it.symptom_codes)
+    )
+    return " and ".join([*it.where, *special])

@@ -20,7 +20,7 @@ COLUMNS = ("stay", "rank", "code", "name", "probability", "score")
 
 
 def predict(graph: Graph, model: Model, named: Sequence[str], split: str | None, top: int) -> Rows:
-    ids, nodes = _chosen(graph, model, named, split)
+    ids, nodes = chosen_stays(graph, model, named, split)
     ranker = read_ranker(graph, model_properties(graph, model.name))
     pulled = pull_links(graph.read, nodes, model.settings.inputs, model.settings.within)
     pulled.warn_of_untimed("these")
@@ -46,7 +46,7 @@ def predict(graph: Graph, model: Model, named: Sequence[str], split: str | None,
     return Rows(COLUMNS, values)
 
 
-def _chosen(
+def chosen_stays(
     graph: Graph, model: Model, named: Sequence[str], split: str | None
 ) -> tuple[list[str], list[int]]:
     if not named:

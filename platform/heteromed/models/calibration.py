@@ -1,4 +1,4 @@
-"""Scores to probabilities, by logistic regression over all pairs of a validation stay and a code."""
+"""Scores to probabilities, by logistic regression over all pairs of a validation stay and a code; and conformal sets."""
 
 from dataclasses import replace
 
@@ -15,12 +15,14 @@ _LOWEST = -40
 def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ranker:
     # Millions of pairs fit in a fine histogram of their log shares.
     bins = -_LOWEST * _BINS_IN_A_UNIT + 1
-    pairs, carried = np.zeros(bins), np.zeros(bins)
+    pairs, carried, covered = np.zeros((3, bins))
     truth = validation.links[:, ranker.vocabulary.first_diagnosis :]
     for rows, scores in ranker.scores(validation.links):
         places = np.minimum((log_sum_exp(scores) - scores) * _BINS_IN_A_UNIT, bins - 1).astype(np.intp)
         pairs += np.bincount(places.ravel(), minlength=bins)
-        carried += np.bincount(places[truth[rows].nonzero()], minlength=bins)
+        stay, code = truth[rows].nonzero()
+        carried += np.bincount(places[stay, code], minlength=bins)
+        covered += np.bincount(places[stay, code], 1 / validation.codes[rows][stay], bins)
     features = np.stack([-(np.arange(bins) + 0.5) / _BINS_IN_A_UNIT, np.ones(bins)], axis=1)
     # With few validation stays or none, a code's chance stays near its share times the codes in a stay.
     prior = np.array([1.0, np.log(codes_in_a_stay)])
@@ -34,4 +36,8 @@ def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ran
 
     # A positive slope keeps probabilities in the order of the scores.
     slope, intercept = minimize(loss, prior, jac=True, bounds=[(0.01, None), (None, None)]).x
-    return replace(ranker, slope=float(slope), intercept=float(intercept))
+    ranker = replace(ranker, slope=float(slope), intercept=float(intercept))
+    # Conformal risk control: the next stay is counted as wholly missed.
+    reached = np.searchsorted(covered.cumsum() / (len(validation) + 1), np.arange(100) / 100)
+    edges = -(reached[reached < bins - 1] + 1) / _BINS_IN_A_UNIT
+    return replace(ranker, thresholds=ranker.probabilities(edges).tolist())

@@ -28,6 +28,8 @@ class Concept:
     code: str
     name: str
     categories: Sequence[str] = ()
+    # How many training stays have it, once a model is published.
+    stays: int = 0
 
 
 class Vocabulary:
@@ -50,7 +52,7 @@ class Vocabulary:
         return np.isin(self.kinds, [KIND_NUMBERS[kind] for kind in kinds])
 
     def rows_of(self, nodes: Ints) -> Ints:
-        """Each graph node's row, or -1 for one outside the vocabulary."""
+        """Each graph node's row, or -1 for one outside the vocabulary, and for the node -1."""
         return self._row_of_node[np.minimum(nodes, len(self._row_of_node) - 1)]
 
     @cached_property
@@ -66,6 +68,8 @@ class Stays:
 
     links: csr_array
     codes: Ints
+    # How often each diagnosis was coded at the patient's earlier stays. Only one baseline asks for it.
+    earlier: csr_array | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -81,6 +85,8 @@ class TrainingData:
     validation: Stays
     # For each metapath, the steps of its walks as rows of (source, target).
     walks: dict[str, Ints]
+    # What users of a model made from this must be told.
+    caveats: Sequence[str] = ()
 
     @property
     def diagnosis_counts(self) -> Ints:
@@ -98,3 +104,33 @@ def only_columns(links: csr_array, wanted: Mask) -> csr_array:
 def row_numbers(matrix: csr_array) -> Ints:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def shared_pairs(
+    links: csr_array, sources: Mask, targets: Mask, count: int, random: np.random.Generator
+) -> Ints:
+    """Pairs of concepts drawn by the number of stays that they share, as the steps of GDS's walks are."""
+    ones, others = only_columns(links, sources), only_columns(links, targets)
+    paths = np.diff(ones.indptr).astype(np.float64) * np.diff(others.indptr)
+    if not paths.any():
+        return np.zeros((0, 2), np.int64)
+    stays = random.choice(len(paths), count, p=paths / paths.sum())
+    pairs = np.stack(
+        [it.indices[random.integers(it.indptr[stays], it.indptr[stays + 1])] for it in (ones, others)], 1
+    )
+    return pairs[pairs[:, 0] != pairs[:, 1]]
+
+
+def drawn_walks(
+    train: Stays, vocabulary: Vocabulary, metapaths: Iterable[str], seed: int = 0
+) -> dict[str, Ints]:
+    """Walks for experiments, which must not build metapaths. A metapath without pairs is left out."""
+    random, walks = np.random.default_rng(seed), {}
+    for name in metapaths:
+        sources, targets = (vocabulary.of_kinds([kind]) for kind in name.split("-"))
+        walks[name] = shared_pairs(train.links, sources, targets, walk_steps(len(train)), random)
+    return {name: pairs for name, pairs in walks.items() if len(pairs)}
+
+
+def walk_steps(stays: int) -> int:
+    return int(np.clip(5 * stays, 20_000, 500_000))

@@ -26,9 +26,13 @@ def average_precision(hits: Mask, codes: Ints, k: int) -> Floats:
     return (precisions * hits).sum(axis=1) / np.minimum(codes, k)
 
 
-def summary(hits: Mask, codes: Ints) -> dict[str, float]:
+def stay_metrics(hits: Mask, codes: Ints) -> dict[str, Floats]:
     return (
-        {f"map@{k}": float(average_precision(hits, codes, k).mean()) for k in CUTOFFS}
-        | {f"recall@{k}": float((hits[:, :k].sum(axis=1) / codes).mean()) for k in CUTOFFS}
-        | {f"hit@{k}": float(hits[:, :k].any(axis=1).mean()) for k in CUTOFFS}
+        {f"map@{k}": average_precision(hits, codes, k) for k in CUTOFFS}
+        | {f"recall@{k}": hits[:, :k].sum(axis=1) / codes for k in CUTOFFS}
+        | {f"hit@{k}": hits[:, :k].any(axis=1).astype(np.float64) for k in CUTOFFS}
     )
+
+
+def summary(hits: Mask, codes: Ints) -> dict[str, float]:
+    return {name: float(values.mean()) for name, values in stay_metrics(hits, codes).items()}

@@ -1,6 +1,6 @@
 """A trained model: `score = bias + stay vector . diagnosis vector`. `queries/rank.cypher` does the same sums."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,10 +8,21 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csr_array
 
-from heteromed.models.data import KIND_NUMBERS, LEAD, Floats, Ints, Vocabulary, only_columns, row_numbers
+from heteromed.models.data import (
+    KIND_NUMBERS,
+    LEAD,
+    Floats,
+    Ints,
+    Stays,
+    Vocabulary,
+    only_columns,
+    row_numbers,
+)
 from heteromed.models.settings import Settings
 
 Pooling = Literal["sum", "mean"]
+# A model or baseline: every diagnosis's score, for a few stays at a time.
+Scorer = Callable[[Stays], Iterator[tuple[slice, Floats]]]
 _SCORES_AT_ONCE = 1 << 21
 
 
@@ -30,6 +41,8 @@ class Ranker:
     # probability = sigmoid(slope * (score - logsumexp) + intercept)
     slope: float = 1.0
     intercept: float = 0.0
+    # Entry p is the least probability of a set that covers p% of a stay's codes, as far as any set does.
+    thresholds: Sequence[float] = ()
 
     @property
     def diagnosis_vectors(self) -> Floats:
@@ -39,27 +52,42 @@ class Ranker:
         return only_columns(links, self.vocabulary.of_kinds(self.weights))
 
     def stay_vectors(self, links: csr_array) -> Floats:
+        sums: Floats = self._terms(links) @ self._inputs + self.offset
+        return np.maximum(sums, 0) if self.relu else sums
+
+    def contributions(self, links: csr_array, diagnosis: int) -> dict[int, float]:
+        """For one stay, each finding's row and its term in the score."""
+        terms, vector = self._terms(links), self.diagnosis_vectors[diagnosis]
+        passed = vector * (self.stay_vectors(links)[0] > 0) if self.relu else vector
+        return dict(
+            zip(
+                self.findings(links).indices, terms.data * (self._inputs[terms.indices] @ passed), strict=True
+            )
+        )
+
+    def _terms(self, links: csr_array) -> csr_array:
         findings = self.findings(links)
         by_kind = np.array([self.weights.get(kind, 0) for kind in KIND_NUMBERS], np.float32)
         kinds = self.vocabulary.kinds[findings.indices]
         weights = by_kind[kinds] * (shares_of_kind(findings, kinds) if self.pooling == "mean" else 1)
         columns = with_lead_columns(findings, self.lead_rows)
-        terms = csr_array((weights, columns, findings.indptr), (links.shape[0], len(self._inputs)))
-        sums: Floats = terms @ self._inputs + self.offset
-        return np.maximum(sums, 0) if self.relu else sums
+        return csr_array((weights, columns, findings.indptr), (links.shape[0], len(self._inputs)))
 
     def scores(self, links: csr_array) -> Iterator[tuple[slice, Floats]]:
         """Every diagnosis's score, for a few stays at a time."""
         vectors = self.stay_vectors(links)
-        step = max(_SCORES_AT_ONCE // len(self.biases), 1)
-        for start in range(0, len(vectors), step):
-            rows = slice(start, start + step)
+        for rows in in_parts(len(vectors), len(self.biases)):
             scores = vectors[rows] @ self.diagnosis_vectors.T
             scores += self.biases
             yield rows, scores
 
     def probabilities(self, log_shares: Floats) -> Floats:
-        return np.exp(-np.logaddexp(0, -(self.slope * log_shares + self.intercept)))
+        return 1 / (1 + np.exp(np.minimum(-self.slope * log_shares - self.intercept, 80)))
+
+    def chances(self, links: csr_array) -> Iterator[tuple[slice, Floats]]:
+        """Every diagnosis's probability, for a few stays at a time."""
+        for rows, scores in self.scores(links):
+            yield rows, self.probabilities(scores - log_sum_exp(scores))
 
     @cached_property
     def _inputs(self) -> Floats:
@@ -73,6 +101,11 @@ class Fitted:
     settings: Settings
     validation_map: float | None
     history: list[dict[str, float]]
+
+
+def in_parts(stays: int, diagnoses: int) -> Iterator[slice]:
+    step = max(_SCORES_AT_ONCE // max(diagnoses, 1), 1)
+    return (slice(start, min(start + step, stays)) for start in range(0, stays, step))
 
 
 def shares_of_kind(findings: csr_array, kinds: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""The settings of a diagnosis model. Ranking and evaluation inherit them."""
+"""The settings of a model. Ranking and evaluation inherit them."""
 
 import json
 import math
@@ -7,9 +7,39 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from heteromed_cypher.errors import InputError, choices_hint
-from heteromed_cypher.schema import FINDINGS, TREATMENTS, Metapath, kind_named
+from heteromed_cypher.schema import (
+    DIAGNOSIS_TASK,
+    FINDINGS,
+    NEXT_VISIT_TASK,
+    SCHEMES,
+    TASKS,
+    TREATMENTS,
+    Metapath,
+    kind_named,
+)
 
 PRESETS = ("default", "paper")
+CODES = "codes"
+EMBEDDINGS = ("scratch", "word2vec", "graph", "poincare")
+_CHOICES = {"task": TASKS, "preset": PRESETS, "embedding": EMBEDDINGS, "target": (CODES, *SCHEMES, "primary")}
+_TARGET_SPELLINGS = {
+    "code": CODES,
+    "exact": CODES,
+    "category": "categories",
+    "chapter": "chapters",
+    "group": "groups",
+}
+DIAGNOSIS_SETTINGS = ("target", "primary", "symptom_codes", "inputs", "treatments", "metapaths", "within")
+NEXT_VISIT_DEFAULTS: dict[str, dict[str, Any]] = {
+    "default": {
+        "classes": "7", "embedding": "scratch", "history": 200, "patients": 200_000, "dimensions": 32, "epochs": 30,
+        "patience": 3, "batch_size": 256, "learning_rate": 0.003, "weight_decay": 0.1, "dropout": 0.3,
+    },
+    "paper": {
+        "classes": "7", "embedding": "word2vec", "history": 2, "patients": 200_000, "dimensions": 300, "epochs": 75,
+        "patience": 8, "batch_size": 128, "learning_rate": 0.001,
+    },
+}  # fmt: skip
 
 # Neo4j's vector index takes 4,096 numbers, two of which are padding.
 _RANGES = {
@@ -26,6 +56,8 @@ _RANGES = {
     "unsupervised_share": (0, 0.99),
     "margin": (0, math.inf),
     "within": (-1e9, 1e9),
+    "history": (1, 1000),
+    "patients": (1, math.inf),
 }
 
 
@@ -33,7 +65,12 @@ _RANGES = {
 class Settings:
     """A hyperparameter left at None is chosen by the preset, from the size of the data."""
 
+    task: str = DIAGNOSIS_TASK
     preset: str = "default"
+    # Exact codes or a scheme of groups; whether only the primary diagnosis counts, and whether symptom codes do.
+    target: str = CODES
+    primary: bool = False
+    symptom_codes: bool = True
     inputs: Sequence[str] = FINDINGS
     treatments: Sequence[str] = TREATMENTS
     metapaths: Sequence[str] | None = None
@@ -51,6 +88,11 @@ class Settings:
     negative_power: float | None = None
     unsupervised_share: float | None = None
     margin: float | None = None
+    # For the next visit.
+    classes: str | None = None
+    embedding: str | None = None
+    history: int | None = None
+    patients: int | None = None
 
     @classmethod
     def checked(cls, **given: Any) -> "Settings":
@@ -64,8 +106,13 @@ class Settings:
                 low, high = _RANGES[name]
                 limits = f"{low} or more" if high == math.inf else f"between {low} and {high}"
                 raise InputError(f"--{name.replace('_', '-')} must be {limits}, not {value}.")
-        if given.get("preset", PRESETS[0]) not in PRESETS:
-            raise InputError(f"Unknown preset {given['preset']!r}. {choices_hint(given['preset'], PRESETS)}")
+        if "target" in given:
+            given |= _target(given["target"])
+        if "classes" in given:
+            given["classes"] = str(given["classes"])
+        for name, choices in _CHOICES.items():
+            if given.get(name, choices[0]) not in choices:
+                raise InputError(f"Unknown {name} {given[name]!r}. {choices_hint(given[name], choices)}")
         for name, allowed in (("inputs", FINDINGS), ("treatments", TREATMENTS)):
             if name in given:
                 given[name] = _kinds(name, given[name], allowed)
@@ -73,11 +120,25 @@ class Settings:
             given["metapaths"] = tuple(Metapath.named(name).name for name in _listed(given["metapaths"]))
         if isinstance(given.get("where"), str):
             given["where"] = (given["where"],)
+        if given.get("task") == NEXT_VISIT_TASK:
+            given = NEXT_VISIT_DEFAULTS[given.get("preset", PRESETS[0])] | given
         return cls(**given)
 
     @classmethod
     def from_json(cls, text: str) -> "Settings":
         return cls(**json.loads(text))
+
+    def facts(self) -> list[str]:
+        """`name: value` for each setting that has one."""
+        shown = {
+            name: ", ".join(it) if isinstance(it, list | tuple) else it for name, it in asdict(self).items()
+        }
+        unused = DIAGNOSIS_SETTINGS if self.task == NEXT_VISIT_TASK else ()
+        return [
+            f"{name}: {value}"
+            for name, value in shown.items()
+            if value not in (None, "") and name not in unused
+        ]
 
     def to_json(self) -> str:
         return json.dumps({name: value for name, value in asdict(self).items() if value is not None})
@@ -86,6 +147,13 @@ class Settings:
 def _listed(given: str | Sequence[str]) -> list[str]:
     texts = [given] if isinstance(given, str) else given
     return [name for text in texts for name in text.replace(",", " ").split() if name.lower() != "none"]
+
+
+def _target(given: str | Sequence[str]) -> dict[str, Any]:
+    """`ccsr`, `primary` or `ccsr,primary`."""
+    names = [_TARGET_SPELLINGS.get(name.lower(), name.lower()) for name in _listed(given)]
+    levels = [name for name in names if name != "primary"]
+    return {"target": ",".join(levels) or CODES} | ({"primary": True} if "primary" in names else {})
 
 
 def _kinds(setting: str, given: str | Sequence[str], allowed: Sequence[str]) -> tuple[str, ...]:

@@ -8,23 +8,33 @@ from heteromed.models.settings import Settings
 from heteromed_cypher.errors import InputError, NotFoundError, choices_hint
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
+from heteromed_cypher.schema import DIAGNOSIS_TASK, MODEL_POINTERS, NEXT_VISIT_TASK, SIMULATED_DATASET
 from heteromed_cypher.statements import statement
 
 log = logging.getLogger("heteromed")
 
-BASELINE = "popularity"
+# Reports set these beside the models.
+BASELINE_NAMES = (
+    "popularity", "history", "ridge", "med2vec", "skip-gram", "unsupervised", "forest", "mimic",
+    "commonest", "repeat", "markov", "logistic",
+)  # fmt: skip
+_PROPERTIES = {
+    DIAGNOSIS_TASK: ("lead", "padded", "sketch", "row", "stays", "with", "shared"),
+    NEXT_VISIT_TASK: ("next", "after", "current"),
+}
+_CARRIERS = {DIAGNOSIS_TASK: "Concept|Group|Stay", NEXT_VISIT_TASK: "Patient"}
 
 
-def stored_names(number: int) -> dict[str, str]:
+def stored_names(number: int, task: str = DIAGNOSIS_TASK) -> dict[str, str]:
     """The properties and indexes of the model with this number."""
-    return {
-        "property": f"vector_{number}",
-        "lead_property": f"lead_{number}",
-        "padded_property": f"padded_{number}",
-        "sketch_property": f"sketch_{number}",
-        "diagnosis_index": f"heteromed_diagnoses_{number}",
-        "stay_index": f"heteromed_stays_{number}",
-    }
+    names = {f"{name}_property": f"{name}_{number}" for name in _PROPERTIES[task]}
+    if task == DIAGNOSIS_TASK:
+        names |= {
+            "property": f"vector_{number}",
+            "diagnosis_index": f"heteromed_diagnoses_{number}",
+            "stay_index": f"heteromed_stays_{number}",
+        }
+    return names
 
 
 @dataclass(frozen=True)
@@ -35,18 +45,24 @@ class Model:
     preset: str
     settings: Settings
     stays: int
-    diagnoses: int
+    diagnoses: int | None
     validation_map: float | None
+    validation_loss: float | None
     simulated: bool
-    # The ids of the commonest training diagnoses: the popularity baseline.
-    commonest: list[str]
+    caveats: list[str]
+    # Its data and settings, for people.
+    facts: list[str]
     created: str
     active: bool
     stale: bool
 
     @property
     def names(self) -> dict[str, str]:
-        return stored_names(self.number)
+        return stored_names(self.number, self.task)
+
+    @property
+    def retraining(self) -> str:
+        return _training_command(self.task)
 
     def warn_of_caveats(self) -> None:
         if self.simulated:
@@ -54,8 +70,12 @@ class Model:
                 "Model %s was trained on simulated records. Its answers say nothing about real patients.",
                 self.name,
             )
+        for caveat in self.caveats:
+            log.warning("Model %s %s", self.name, caveat)
         if self.stale:
-            log.warning("Model %s is stale: its stays have changed since. Run `heteromed train`.", self.name)
+            log.warning(
+                "Model %s is stale: its stays have changed since. Run `%s`.", self.name, self.retraining
+            )
 
 
 def all_models(graph: Graph) -> list[Model]:
@@ -63,21 +83,39 @@ def all_models(graph: Graph) -> list[Model]:
     return [Model(settings=Settings.from_json(row.pop("settings")), **row) for row in rows]
 
 
-def find_model(graph: Graph, name: str | None) -> Model:
-    """The model with this name, or else the active one."""
-    models = all_models(graph)
+def find_model(graph: Graph, name: str | None, task: str | None = DIAGNOSIS_TASK) -> Model:
+    """The task's model with this name, or else its active one. Without a task, diagnosis comes first."""
+    every = sorted(all_models(graph), key=lambda model: model.task)
+    models = [model for model in every if task in (None, model.task)]
     for model in models:
         if model.name == name or (name is None and model.active):
             return model
+    if other := next((model for model in every if model.name == name), None):
+        raise InputError(f"Model {name} is for the task {other.task}, and this needs one for {task}.")
     if not models:
-        raise NotFoundError("There is no model yet. Train one with `heteromed train`.")
+        what = f"{task} model" if every else "model"
+        raise NotFoundError(f"There is no {what} yet. Train one with `{_training_command(task)}`.")
     if name is None:
         raise NotFoundError(f"No model is active. Run `heteromed models activate {models[-1].name}`.")
     raise NotFoundError(f"No model is named {name!r}. {choices_hint(name, [model.name for model in models])}")
 
 
+def model_with_cutoff(graph: Graph, within: float) -> Model:
+    """Probabilities hold only for the cut-off that a model was trained with."""
+    fitting = [it for it in all_models(graph) if it.task == DIAGNOSIS_TASK and it.settings.within == within]
+    if not fitting:
+        raise NotFoundError(
+            f"No model was trained on the first {within:g} hours. Run `heteromed train --within {within:g} --no-activate`."
+        )
+    return max(fitting, key=lambda model: (model.active, model.number))
+
+
+def _training_command(task: str | None) -> str:
+    return "heteromed train" + (f" --task {task}" if task == NEXT_VISIT_TASK else "")
+
+
 def check_new_name(graph: Graph, name: str | None) -> None:
-    if name is not None and (not name.strip() or name.startswith(BASELINE) or len(name) > 200):
+    if name is not None and (not name.strip() or name in BASELINE_NAMES or len(name) > 200):
         raise InputError(f"A model cannot be named {name[:200]!r}. Choose another --name.")
     if name in [model.name for model in all_models(graph)]:
         raise InputError(
@@ -87,24 +125,14 @@ def check_new_name(graph: Graph, name: str | None) -> None:
 
 
 def listing(models: list[Model]) -> Rows:
-    columns = (
-        "name",
-        "active",
-        "stale",
-        "preset",
-        "stays",
-        "diagnoses",
-        "validation_map@10",
-        "cohort",
-        "within",
-        "simulated",
-        "created",
-    )
+    columns = "name task active stale preset target stays diagnoses validation_map@10 validation_loss cohort within simulated created"
     return Rows.of(
-        columns,
+        columns.split(),
         (
             vars(model)
             | {
+                "target": model.settings.classes
+                or model.settings.target + ", primary" * model.settings.primary,
                 "validation_map@10": model.validation_map,
                 "cohort": " and ".join(model.settings.where) or None,
                 "within": model.settings.within,
@@ -114,22 +142,50 @@ def listing(models: list[Model]) -> Rows:
     )
 
 
-def point_at(graph: Graph, name: str | None) -> None:
-    graph.write(statement("models/activate"), name=name)
+def begin(graph: Graph, settings: Settings, name: str | None, stays: int) -> dict[str, Any]:
+    """Take a number for a new model, and return the properties that every model has."""
+    sweep(graph)
+    number = graph.write(statement("models/begin"), task=settings.task).scalar()
+    taken = {model.name for model in all_models(graph)}
+    stem = settings.preset if settings.task == DIAGNOSIS_TASK else f"next-{settings.preset}"
+    name = name or next(free for n in range(len(taken) + 1) if (free := f"{stem}-{number + n}") not in taken)
+    log.info("Publishing %s.", name)
+    datasets = graph.read(statement("training/datasets")).scalar()
+    return stored_names(number, settings.task) | {
+        "name": name,
+        "task": settings.task,
+        "number": number,
+        "preset": settings.preset,
+        "settings": settings.to_json(),
+        "stays": stays,
+        "simulated": SIMULATED_DATASET in datasets,
+        "facts": [f"data: {', '.join(datasets)}", f"training stays: {stays}", *settings.facts()],
+    }
+
+
+def finish(graph: Graph, properties: dict[str, Any]) -> str:
+    """The Model node comes last, so that no query can meet half of a model."""
+    graph.write(statement("models/create"), properties=properties)
+    return properties["name"]
+
+
+def point_at(graph: Graph, name: str | None, task: str = DIAGNOSIS_TASK) -> None:
+    graph.write(statement("models/activate"), name=name, task=task, pointer=MODEL_POINTERS[task])
 
 
 def drop(graph: Graph, model: Model) -> None:
     if model.active:
-        point_at(graph, None)
+        point_at(graph, None, model.task)
     graph.write(statement("models/withdraw"), name=model.name)
     sweep(graph)
 
 
 def sweep(graph: Graph) -> None:
     """Remove what dropped models and interrupted publications left."""
-    for (number,) in graph.read(statement("models/leftovers")).values:
-        names = stored_names(number)
-        for index in (names["diagnosis_index"], names["stay_index"]):
+    for number, task in graph.read(statement("models/leftovers")).values:
+        names = stored_names(number, task)
+        for index in (name for key, name in names.items() if key.endswith("index")):
             graph.write(statement("models/drop_index", index=index))
-        graph.write(statement("models/sweep", names=names))
+        nulls = dict.fromkeys(name for key, name in names.items() if key.endswith("property"))
+        graph.write(statement("models/sweep", labels=_CARRIERS[task]), nulls=nulls)
         graph.write(statement("models/swept"), number=number)

@@ -1,6 +1,6 @@
 """Vectors onto nodes, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,22 @@ def write_vectors(graph: Graph, property: str, nodes: Ints, vectors: Floats) -> 
     list(in_parallel(write, range(0, len(nodes), step)))
 
 
-def padded_diagnoses(ranker: Ranker) -> tuple[Floats, float]:
-    """Each diagnosis vector with its bias and a filler that gives all the same length, and that length."""
-    with_biases = np.column_stack([ranker.diagnosis_vectors, ranker.biases]).astype(np.float64)
-    squares = (with_biases**2).sum(axis=1)
-    longest = squares.max() + 1
-    return np.column_stack([with_biases, np.sqrt(longest - squares)]), float(np.sqrt(longest))
+def write_properties(graph: Graph, nodes: Ints, columns: Mapping[str, Sequence[Any]], step: int) -> None:
+    """The columns' names must be a model's own property names."""
+    cypher = statement("models/write_properties", names=list(columns))
+
+    def write(start: int) -> None:
+        rows = slice(start, start + step)
+        graph.write(cypher, nodes=nodes[rows].tolist(), columns=[list(it[rows]) for it in columns.values()])
+
+    list(in_parallel(write, range(0, len(nodes), step)))
+
+
+def padded(vectors: Floats) -> tuple[Floats, float]:
+    """Each vector with a filler that gives all the same length, and that length."""
+    squares = (vectors.astype(np.float64) ** 2).sum(axis=1)
+    longest = squares.max(initial=0) + 1
+    return np.column_stack([vectors, np.sqrt(longest - squares)]), float(np.sqrt(longest))
 
 
 def ranker_properties(ranker: Ranker) -> dict[str, Any]:
@@ -42,12 +52,15 @@ def ranker_properties(ranker: Ranker) -> dict[str, Any]:
         "relu": ranker.relu,
         "slope": ranker.slope,
         "intercept": ranker.intercept,
+        "thresholds": list(ranker.thresholds),
         **{f"weight_{kind}": weight for kind, weight in ranker.weights.items()},
     }
 
 
-def read_ranker(graph: Graph, stored: dict[str, Any], only: Sequence[int] | None = None) -> Ranker:
-    """The ranker of a Model node's properties: its findings and diagnoses, or `only` these concept nodes."""
+def read_ranker(
+    graph: Graph, stored: dict[str, Any], only: Sequence[int] | None = None, ranked: str = DIAGNOSIS.name
+) -> Ranker:
+    """The ranker of a Model node's properties: whole, or for `only` these nodes. A treatment can be the `ranked` kind."""
     weights = {
         key.removeprefix("weight_"): value for key, value in stored.items() if key.startswith("weight_")
     }
@@ -61,10 +74,14 @@ def read_ranker(graph: Graph, stored: dict[str, Any], only: Sequence[int] | None
             property=stored["property"],
             lead=stored["lead_property"],
             padded=stored["padded_property"],
+            stays=stored["stays_property"],
         ).values
 
-    by_node = {row[0]: row for rows in in_parallel(read, [list(weights), [DIAGNOSIS.name]]) for row in rows}
-    vocabulary = Vocabulary(Concept(*row[:5]) for row in by_node.values())
+    by_node = {row[0]: row for rows in in_parallel(read, [list(weights), [ranked]]) for row in rows}
+    vocabulary = Vocabulary(
+        Concept(node, id, DIAGNOSIS.name if kind == ranked else kind, code, name, stays=stays)
+        for node, id, kind, code, name, _, _, stays in by_node.values()
+    )
     vectors, leads = ([by_node[concept.node][n] for concept in vocabulary.concepts] for n in (5, 6))
     return Ranker(
         vocabulary=vocabulary,
@@ -74,7 +91,7 @@ def read_ranker(graph: Graph, stored: dict[str, Any], only: Sequence[int] | None
         biases=np.array([vector[size] for vector in vectors[vocabulary.first_diagnosis :]], np.float32),
         offset=np.array(stored["offset"], np.float32),
         weights=weights,
-        **{key: stored[key] for key in ("pooling", "relu", "slope", "intercept")},
+        **{key: stored[key] for key in ("pooling", "relu", "slope", "intercept", "thresholds")},
     )
 
 

@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from heteromed.cohort import cohort_tests
-from heteromed.models.data import LINKED, Concept, Ints, Stays, Vocabulary
+from heteromed.models.data import Concept, Ints, Mask, Stays, Vocabulary
+from heteromed.sampling.lists import NodeLists
 from heteromed_cypher.parallel import in_parallel
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import DIAGNOSIS, KINDS
@@ -22,39 +21,27 @@ _STAYS_IN_A_QUERY = 2000
 
 
 @dataclass(frozen=True)
-class NodeLists:
-    """A list of graph nodes for each stay, laid end to end."""
-
-    lengths: Ints
-    nodes: Ints
-
-    @classmethod
-    def of(cls, lists: Sequence[Sequence[int]]) -> "NodeLists":
-        lengths = np.fromiter(map(len, lists), np.int64, len(lists))
-        return cls(lengths, np.fromiter(chain.from_iterable(lists), np.int64, lengths.sum()))
-
-    @classmethod
-    def joined(cls, parts: Sequence["NodeLists"]) -> "NodeLists":
-        parts = parts or [cls.of([])]
-        return cls(np.concatenate([it.lengths for it in parts]), np.concatenate([it.nodes for it in parts]))
-
-    def matrix(self, vocabulary: Vocabulary) -> csr_array:
-        columns = vocabulary.rows_of(self.nodes)
-        known = columns >= 0
-        offsets = np.concatenate([[0], np.cumsum(known)])[np.concatenate([[0], np.cumsum(self.lengths)])]
-        entries = np.full(offsets[-1], LINKED, np.int8)
-        matrix = csr_array((entries, columns[known], offsets), (len(self.lengths), len(vocabulary)))
-        matrix.sort_indices()
-        return matrix
-
-
-@dataclass(frozen=True)
 class PulledLinks:
+    # Findings and treatments, and those of the findings that lead.
     concepts: NodeLists
     leads: NodeLists
-    codes: Ints
+    diagnoses: NodeLists
+    # For each of `diagnoses`: its priority, or 0 without one.
+    priorities: Ints
     # Findings left out because a cut-off was asked for and their hour is unknown.
     untimed: int
+
+    @property
+    def codes(self) -> Ints:
+        return self.diagnoses.lengths
+
+    @property
+    def is_primary(self) -> Mask:
+        """For each of `diagnoses`: whether it has its stay's best priority, or is the only one."""
+        owners, last = self.diagnoses.owners, np.iinfo(np.int64).max
+        best = np.full(len(self.codes), last)
+        np.minimum.at(best, owners, np.where(self.priorities > 0, self.priorities, last))
+        return (self.priorities == best[owners]) | (self.codes[owners] == 1)
 
     def warn_of_untimed(self, split: str) -> None:
         if self.untimed:
@@ -64,7 +51,10 @@ class PulledLinks:
 
     def as_stays(self, vocabulary: Vocabulary) -> Stays:
         # A lead is in both matrices, which makes its entry LEAD.
-        return Stays(self.concepts.matrix(vocabulary) + self.leads.matrix(vocabulary), self.codes)
+        concepts, leads, diagnoses = (
+            it.matrix(vocabulary) for it in (self.concepts, self.leads, self.diagnoses)
+        )
+        return Stays(concepts + leads + diagnoses, self.codes)
 
 
 def pull_stays(read: Read, split: str | None, where: Sequence[str]) -> tuple[list[str], list[int]]:
@@ -74,29 +64,29 @@ def pull_stays(read: Read, split: str | None, where: Sequence[str]) -> tuple[lis
     return [ids[n] for n in order], [nodes[n] for n in order]
 
 
-def pull_links(read: Read, stays: Sequence[int], kinds: Sequence[str], within: float | None) -> PulledLinks:
+def pull_links(
+    read: Read, stays: Sequence[int], kinds: Sequence[str], within: float | None = None
+) -> PulledLinks:
     """`within` is the last hour whose findings count."""
     cypher = statement(
         "training/links",
         findings=[KINDS[kind] for kind in kinds if KINDS[kind].role == "finding"],
-        others=[KINDS[kind] for kind in kinds if KINDS[kind].role != "finding"],
-        diagnosis=DIAGNOSIS,
+        others=[KINDS[kind] for kind in kinds if KINDS[kind].role == "treatment"],
+        diagnoses=[DIAGNOSIS] if DIAGNOSIS.name in kinds else [],
         timed=within is not None,
     )
 
-    def pull(start: int) -> tuple[NodeLists, NodeLists, list[int], int]:
-        concepts, leads, codes, untimed = read(
-            cypher, stays=stays[start : start + _STAYS_IN_A_QUERY], within=within
-        ).values[0]
-        return NodeLists.of(concepts), NodeLists.of(leads), codes, untimed
+    def pull(start: int) -> tuple[list[NodeLists], int]:
+        *lists, untimed = read(cypher, stays=stays[start : start + _STAYS_IN_A_QUERY], within=within).values[
+            0
+        ]
+        return list(map(NodeLists.of, lists)), untimed
 
     parts = list(in_parallel(pull, range(0, len(stays), _STAYS_IN_A_QUERY)))
-    return PulledLinks(
-        NodeLists.joined([part[0] for part in parts]),
-        NodeLists.joined([part[1] for part in parts]),
-        np.array([count for part in parts for count in part[2]], np.int64),
-        sum(part[3] for part in parts),
+    concepts, leads, diagnoses, priorities = (
+        NodeLists.joined([lists[n] for lists, _ in parts]) for n in range(4)
     )
+    return PulledLinks(concepts, leads, diagnoses, priorities.nodes, sum(untimed for _, untimed in parts))
 
 
 def pull_vocabulary(read: Read, nodes: Ints) -> Vocabulary:

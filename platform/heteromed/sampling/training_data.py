@@ -1,79 +1,88 @@
 """All that the trainer sees: training stays, their vocabulary and walks, and validation stays."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
 from heteromed import metapaths
-from heteromed.cohort import cohort_tests
-from heteromed.models.data import Stays, TrainingData, Vocabulary
-from heteromed.models.settings import Settings
+from heteromed.cohort import refuse_unknown_properties
+from heteromed.models.data import Ints, TrainingData, walk_steps
+from heteromed.models.settings import CODES, Settings
 from heteromed.sampling.gds import GdsClient
-from heteromed.sampling.links import pull_links, pull_stays, pull_vocabulary
-from heteromed.sampling.walks import pull_walks
-from heteromed_cypher.errors import InputError, NotFoundError, choices_hint
+from heteromed.sampling.links import PulledLinks, Read, pull_links, pull_stays, pull_vocabulary
+from heteromed.sampling.targets import Targets
+from heteromed.sampling.walks import pull_walks, steps_of
+from heteromed_cypher.errors import NotFoundError
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.parallel import in_parallel
 from heteromed_cypher.schema import DIAGNOSIS, TRAIN, VALIDATION, Metapath
-from heteromed_cypher.statements import statement
 
 log = logging.getLogger("heteromed")
-
-_WALK_STEPS_FOR_A_STAY = 5
-_FEWEST_WALK_STEPS, _MOST_WALK_STEPS = 20_000, 500_000
 
 
 def pull_training_data(graph: Graph, settings: Settings) -> TrainingData:
     """This builds missing and stale metapaths, so the caller must be the sole writer."""
     gds = GdsClient(graph)
-    vocabulary, train = _training_stays(graph, gds, settings)
-    _, nodes = pull_stays(gds.read, VALIDATION, settings.where)
-    validation = pull_links(gds.read, nodes, [*settings.inputs, DIAGNOSIS.name], settings.within).as_stays(
-        vocabulary
-    )
-    steps = int(np.clip(_WALK_STEPS_FOR_A_STAY * len(train), _FEWEST_WALK_STEPS, _MOST_WALK_STEPS))
+    data, targets = pull_stays_only(graph, gds.read, settings)
     builds = _current_builds(graph, settings)
 
-    def walk(metapath: Metapath) -> tuple[str, np.ndarray]:
-        return metapath.name, pull_walks(
-            gds.read, metapath, builds[metapath], vocabulary, steps, settings.seed
-        )
+    def walk(metapath: Metapath) -> tuple[str, Ints]:
+        nodes = pull_walks(gds.read, metapath, builds[metapath], walk_steps(len(data.train)), settings.seed)
+        return metapath.name, steps_of(targets.of(nodes), metapath, data.vocabulary)
 
-    walks = {name: pairs for name, pairs in in_parallel(walk, builds) if len(pairs)}
-    return TrainingData(vocabulary, train, validation[validation.codes > 0], walks)
+    return replace(data, walks={name: pairs for name, pairs in in_parallel(walk, builds) if len(pairs)})
 
 
-def _training_stays(graph: Graph, gds: GdsClient, settings: Settings) -> tuple[Vocabulary, Stays]:
-    _, nodes = pull_stays(gds.read, TRAIN, settings.where)
+def pull_stays_only(graph: Graph, read: Read, settings: Settings) -> tuple[TrainingData, Targets]:
+    """Training and validation stays, without walks. This only reads."""
+    _, nodes = pull_stays(read, TRAIN, settings.where)
     if not nodes:
-        raise _why_no_stays(graph, settings)
-    pulled = pull_links(
-        gds.read, nodes, [*settings.inputs, *settings.treatments, DIAGNOSIS.name], settings.within
+        raise why_no_stays(graph, settings)
+    targets = Targets.pulled(read, settings)
+    as_coded = pull_links(
+        read, nodes, [*settings.inputs, *settings.treatments, DIAGNOSIS.name], settings.within
     )
+    pulled = targets.aimed(as_coded)
+    _report_gaps(as_coded, pulled, targets)
     coded = pulled.codes > 0
-    if not coded.any():
-        raise NotFoundError(
-            f"None of the {len(nodes):,} training stays has a diagnosis, so there is nothing to learn. "
-            "Load events of kind diag first."
-        )
-    if not coded.all():
-        log.info("%s training stays have no diagnosis and are not trained on.", f"{(~coded).sum():,}")
-    pulled.warn_of_untimed("training")
-    vocabulary = pull_vocabulary(gds.read, pulled.concepts.nodes[np.repeat(coded, pulled.concepts.lengths)])
+    vocabulary = pull_vocabulary(read, np.concatenate([pulled.concepts[coded].nodes, pulled.diagnoses.nodes]))
     if not vocabulary.of_kinds(settings.inputs).any():
         by_then = "" if settings.within is None else f" known by hour {settings.within:g}"
         raise NotFoundError(
             f"No training stay has a finding{by_then} to rank from (inputs: {', '.join(settings.inputs) or 'none'}). "
-            "Load findings, or change --inputs or --within."
+            "Load findings, or change --inputs or --within. Visit histories alone can train --task next-visit."
         )
-    return vocabulary, pulled.as_stays(vocabulary)[coded]
+    _, nodes = pull_stays(read, VALIDATION, settings.where)
+    held_out = pull_links(read, nodes, [*settings.inputs, DIAGNOSIS.name], settings.within)
+    validation = targets.aimed(held_out).as_stays(vocabulary)
+    train, caveats = pulled.as_stays(vocabulary)[coded], targets.caveats(as_coded.diagnoses.nodes)
+    return TrainingData(vocabulary, train, validation[validation.codes > 0], {}, caveats), targets
 
 
-def _why_no_stays(graph: Graph, settings: Settings) -> Exception:
-    properties = graph.read(statement("training/stay_properties")).column("key")
-    for test in cohort_tests(settings.where):
-        if (name := test["property"]) not in properties:
-            return InputError(f"No stay has the property {name!r}. {choices_hint(name, properties)}")
+def _report_gaps(as_coded: PulledLinks, aimed: PulledLinks, targets: Targets) -> None:
+    settings, stays = targets.settings, len(aimed.codes)
+    if not as_coded.codes.any():
+        raise NotFoundError(
+            f"None of the {stays:,} training stays has a diagnosis, so there is nothing to learn. "
+            "Load events of kind diag first."
+        )
+    if not aimed.codes.any():
+        raise NotFoundError(
+            "No training stay has a diagnosis that fits this --target. Groups need ICD-9 or ICD-10 codes, "
+            "and `primary` needs priorities."
+        )
+    if lost := int((targets.of(as_coded.diagnoses.nodes) < 0).sum()):
+        why = [f"are in no group of {settings.target}"] * (settings.target != CODES)
+        why += ["are symptom codes"] * (not settings.symptom_codes)
+        log.warning("%s diagnoses of training stays %s, and were left out.", f"{lost:,}", " or ".join(why))
+    if uncoded := int((aimed.codes == 0).sum()):
+        log.info("%s training stays have no diagnosis to learn, and are not trained on.", f"{uncoded:,}")
+    aimed.warn_of_untimed("training")
+
+
+def why_no_stays(graph: Graph, settings: Settings) -> Exception:
+    refuse_unknown_properties(graph, settings.where)
     if settings.where:
         return NotFoundError(f"No training stay meets {' and '.join(settings.where)!r}. Widen --where.")
     return NotFoundError(

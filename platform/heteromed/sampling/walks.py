@@ -15,10 +15,8 @@ _LENGTH = 24
 _SETTLING_STEPS = 3
 
 
-def pull_walks(
-    read: Read, metapath: Metapath, build: int, vocabulary: Vocabulary, steps: int, seed: int
-) -> Ints:
-    """About `steps` rows of (source, target), the same for the same data and seed."""
+def pull_walks(read: Read, metapath: Metapath, build: int, steps: int, seed: int) -> Ints:
+    """Walks of about `steps` steps in all, as rows of nodes. They are the same for the same data and seed."""
     name = f"heteromed-{uuid.uuid4()}"
     try:
         concepts = read(statement("training/project", metapath=metapath), graph=name, build=build).scalar()
@@ -32,8 +30,12 @@ def pull_walks(
         ).scalar()
     finally:
         read(statement("training/drop_projection"), graph=name)
+    return np.array(nodes)
 
-    walks = vocabulary.rows_of(np.array(nodes))
+
+def steps_of(nodes: Ints, metapath: Metapath, vocabulary: Vocabulary) -> Ints:
+    """Rows of (source, target) within the vocabulary, in an order that does not depend on the nodes' ids."""
+    walks = vocabulary.rows_of(nodes)
     walks = walks[np.lexsort(walks.T), _SETTLING_STEPS:]
     pairs = np.stack([walks[:, :-1].ravel(), walks[:, 1:].ravel()], axis=1)
     pairs = pairs[(pairs >= 0).all(axis=1)]

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 from platformdirs import user_data_path
 
+from heteromed.server.browser import page_names, pages_folder
 from heteromed_cypher.errors import ServerError
 from heteromed_cypher.graph import Address
 
@@ -54,6 +55,19 @@ class Home:
         run = self._started()
         return f"http://127.0.0.1:{run.http}/browser/?connectURL=bolt://neo4j@127.0.0.1:{run.bolt}"
 
+    def serve_guide(self, guide: str, style: str) -> str:
+        """Returns the Browser command that shows the guide."""
+        run = self._started()
+        for name, text in zip(page_names(self._password_file.read_text()), (guide, style), strict=True):
+            (pages_folder(self._neo4j) / name).write_text(text, "utf-8")
+        return ":" + self._greeting(run.http).partition("; ")[2]
+
+    def _greeting(self, http: int) -> str:
+        guide, style = (
+            f"http://127.0.0.1:{http}/browser/{name}" for name in page_names(self._password_file.read_text())
+        )
+        return f"style {style}; play {guide}"
+
     def stop(self) -> bool:
         """Whether there was a server to stop."""
         if not self.is_running:
@@ -90,7 +104,7 @@ class Home:
             launch.write_first_password(self._neo4j, self._password_file.read_text())
         log.info("Starting Neo4j in %s. It keeps running until `heteromed server stop`.", self.folder)
         bolt, http = launch.free_ports([last.bolt, last.http] if last else [0, 0])
-        process = launch.launch(self._neo4j, bolt, http, own_settings=self.folder / "neo4j.conf")
+        process = launch.launch(self._neo4j, bolt, http, self.folder / "neo4j.conf", self._greeting(http))
         # The server outlives this object on purpose, so Popen need not warn that it still runs.
         process.returncode = 0
         return self._record(_Run(bolt, http, process.pid, ready=False))

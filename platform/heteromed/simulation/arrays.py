@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from heteromed.models.data import Concept, Ints, Stays, TrainingData, Vocabulary, only_columns, row_numbers
+from heteromed.models.data import Concept, Stays, TrainingData, Vocabulary, drawn_walks
 from heteromed.simulation.clinic import PAPER_SCALE, Clinic
 from heteromed.simulation.stays import draw_events, draw_stays
 from heteromed_cypher.schema import DEFAULT_METAPATHS, DIAGNOSIS
@@ -35,15 +35,5 @@ def simulated_arrays(stays: int, seed: int = 0) -> TrainingData:
         links, np.bincount(rows[nodes % len(kinds) == kinds.index(DIAGNOSIS.name)], minlength=stays)
     )
     train = everyone[:trained]
-    walks = {name: shared_pairs(train, vocabulary, name.split("-"), random) for name in DEFAULT_METAPATHS}
+    walks = drawn_walks(train, vocabulary, DEFAULT_METAPATHS, seed)
     return TrainingData(vocabulary, train, everyone[trained:validated], walks)
-
-
-def shared_pairs(train: Stays, vocabulary: Vocabulary, kinds: list[str], random: np.random.Generator) -> Ints:
-    """In place of GDS's walks: pairs of concepts that share a stay."""
-    sources, targets = (only_columns(train.links, vocabulary.of_kinds([kind])) for kind in kinds)
-    drawn = random.integers(sources.nnz, size=5 * len(train))
-    drawn = drawn[np.diff(targets.indptr)[row_numbers(sources)[drawn]] > 0]
-    stays = row_numbers(sources)[drawn]
-    partners = random.integers(targets.indptr[stays], targets.indptr[stays + 1])
-    return np.stack([sources.indices[drawn], targets.indices[partners]], axis=1)

@@ -3,8 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
@@ -15,10 +14,12 @@ from heteromed.models.calibration import calibrated
 from heteromed.models.data import Stays, TrainingData
 from heteromed.models.metrics import average_precision, hits_of
 from heteromed.models.ranker import Fitted, Ranker, log_sum_exp, top_columns
-from heteromed.models.settings import Settings
+from heteromed.models.settings import DIAGNOSIS_SETTINGS, NEXT_VISIT_DEFAULTS, Settings
 from heteromed.training.default import DefaultTrainer
 from heteromed.training.paper import PaperTrainer
+from heteromed.training.stopping import Stopper, repeatable
 from heteromed_cypher.errors import InputError
+from heteromed_cypher.schema import DIAGNOSIS_TASK
 
 log = logging.getLogger("heteromed")
 
@@ -29,7 +30,6 @@ _EPOCHS_WITHOUT_VALIDATION = 10
 class Trainer(Protocol):
     # Whether scores are log shares, whose likelihood is a steadier guide than MAP.
     scores_are_log_shares: bool
-    # A smaller gain does not count against the patience.
     least_gain: float
 
     def __init__(self, data: TrainingData, settings: Settings, device: torch.device) -> None: ...
@@ -64,10 +64,15 @@ def usable_device(name: str) -> torch.device:
 
 def refuse_unused(settings: Settings) -> None:
     """A setting that the preset would ignore is a mistake."""
-    own = TRAINERS[settings.preset].defaults(1)
-    for name in (name for trainer in TRAINERS.values() for name in trainer.defaults(1)):
-        if name not in own and getattr(settings, name) is not None:
-            raise InputError(f"Preset {settings.preset} has no --{name.replace('_', '-')}. Leave it out.")
+    if settings.task == DIAGNOSIS_TASK:
+        own = {*TRAINERS[settings.preset].defaults(1), *DIAGNOSIS_SETTINGS}
+    else:
+        own = set(NEXT_VISIT_DEFAULTS[settings.preset])
+    for name, default in asdict(Settings()).items():
+        if name not in {*own, "task", "preset", "where", "seed"} and getattr(settings, name) != default:
+            raise InputError(
+                f"Preset {settings.preset} has no --{name.replace('_', '-')} for the task {settings.task}. Leave it out."
+            )
 
 
 def with_defaults(settings: Settings, data: TrainingData) -> Settings:
@@ -83,8 +88,9 @@ def fit(
     settings: Settings,
     device: torch.device,
     enough: Callable[[Ranker], bool] = lambda ranker: False,
+    variant: type[Trainer] | None = None,
 ) -> Fitted:
-    """`enough` sees each epoch's ranker, and may end training early."""
+    """`enough` sees each epoch's ranker, and may end training early. A `variant` stands in for the preset's trainer."""
     settings = with_defaults(settings, data)
     assert settings.epochs and settings.patience
     watched = data.validation[:: len(data.validation) // _MOST_WATCHED_STAYS + 1]
@@ -100,9 +106,10 @@ def fit(
         )
 
     history: list[dict[str, float]] = []
-    best_gain, best_epoch, started = -np.inf, 0, time.perf_counter()
-    with _repeatable(settings.seed, device):
-        trainer = TRAINERS[settings.preset](data, settings, device)
+    started = time.perf_counter()
+    with repeatable(settings.seed, device):
+        trainer = (variant or TRAINERS[settings.preset])(data, settings, device)
+        stopper = Stopper[tuple[Ranker, _Check | None]](settings.patience, trainer.least_gain)
         for epoch in range(1, settings.epochs + 1):
             loss = trainer.epoch().item()
             ranker = trainer.ranker()
@@ -112,19 +119,12 @@ def fit(
             history.append({"epoch": epoch, "loss": loss, **(asdict(check) if check else {})})
             shown = f", validation MAP@10 {check.validation_map:.4f}" if check else ""
             log.info("Epoch %d: loss %.3f%s (%.0f s)", epoch, loss, shown, time.perf_counter() - started)
-            gain = (
-                epoch
-                if not check
-                else -check.validation_loss
-                if trainer.scores_are_log_shares
-                else check.validation_map
-            )
-            if gain > best_gain:
-                best, best_check = ranker, check
-                best_epoch = epoch if gain > best_gain + trainer.least_gain else best_epoch
-                best_gain = gain
-            if epoch - best_epoch >= settings.patience or enough(ranker):
+            merit = float(epoch)
+            if check:
+                merit = -check.validation_loss if trainer.scores_are_log_shares else check.validation_map
+            if stopper.is_done(merit, (ranker, check)) or enough(ranker):
                 break
+    best, best_check = stopper.best
     best = calibrated(best, watched, codes_in_a_stay=float(data.train.codes.mean()))
     return Fitted(best, settings, best_check.validation_map if best_check else None, history)
 
@@ -139,16 +139,3 @@ def _check(ranker: Ranker, stays: Stays) -> _Check:
         loss += float(((log_sum_exp(scores)[stay, 0] - scores[stay, code]) / stays.codes[rows][stay]).sum())
     precision = average_precision(hits_of(stays, np.concatenate(leaders) + first), stays.codes, 10)
     return _Check(float(precision.mean()), loss / len(stays))
-
-
-@contextmanager
-def _repeatable(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for this fit alone."""
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        # Decayed weights reach denormal floats, which are many times slower.
-        torch.set_flush_denormal(True)
-        try:
-            yield
-        finally:
-            torch.set_flush_denormal(False)

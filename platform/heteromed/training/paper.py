@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from heteromed.models.data import KIND_NUMBERS, TrainingData, only_columns, row_numbers
+from heteromed.models.data import KIND_NUMBERS, Ints, TrainingData, only_columns, row_numbers
 from heteromed.models.ranker import Ranker, shares_of_kind
 from heteromed.models.settings import Settings
 from heteromed.training.adamw import AdamW
@@ -23,6 +23,7 @@ _FEWEST_SUPERVISED_STEPS, _MOST_SUPERVISED_STEPS = 20, 600
 class PaperTrainer:
     scores_are_log_shares = False
     least_gain = 0.001
+    supervises_vectors = True
 
     @staticmethod
     def defaults(stays: int) -> dict[str, float]:
@@ -53,11 +54,7 @@ class PaperTrainer:
         self.random = np.random.default_rng(settings.seed)
         links, kinds = data.train.links, data.vocabulary.kinds
 
-        # Stays have rows of their own, after the concepts', for the simple links.
-        simple = np.stack([len(kinds) + row_numbers(links), links.indices], axis=1)
-        pairs = [simple[kinds[links.indices] == kind] for kind in np.unique(kinds)] + list(
-            data.walks.values()
-        )
+        pairs = self.path_pairs(data)
         self.path_types = [PathType.of(it, settings.negative_power, device) for it in pairs]
 
         findings = only_columns(links, data.vocabulary.of_kinds(settings.inputs))
@@ -70,12 +67,20 @@ class PaperTrainer:
         self.stay_of_pair = row_numbers(truth)
         self.noise = Noise.of(truth.indices, settings.negative_power, device)
 
-        table = (
-            torch.randn(len(kinds) + links.shape[0], settings.dimensions, device=device) / settings.dimensions
-        )
+        rows = max(len(kinds), *(int(it.max()) + 1 for it in pairs))
+        table = torch.randn(rows, settings.dimensions, device=device) / settings.dimensions
         self.rows = RowAdagrad(table, settings.learning_rate, settings.weight_decay)
         self.kind_weights = torch.ones(len(KIND_NUMBERS), device=device, requires_grad=True)
         self.kind_optimiser = AdamW([self.kind_weights], learning_rate=0.01)
+
+    def path_pairs(self, data: TrainingData) -> list[Ints]:
+        """Each kind's simple links, and the metapaths. Stays have rows of their own, after the concepts'."""
+        links = data.train.links
+        simple, kinds = (
+            np.stack([links.shape[1] + row_numbers(links), links.indices], axis=1),
+            data.vocabulary.kinds[links.indices],
+        )
+        return [*(simple[kinds == kind] for kind in np.unique(kinds)), *data.walks.values()]
 
     def epoch(self) -> Tensor:
         """On average, one pass over the supervised pairs."""
@@ -126,8 +131,9 @@ class PaperTrainer:
         loss = (hinges * (1 - carried)).sum()
         of_stays, of_diagnoses, of_kinds = torch.autograd.grad(loss, [stays, diagnoses, self.kind_weights])
         self.kind_optimiser.step([of_kinds])
-        gradient = spread(len(concepts), (findings, weights.detach(), of_stays))
-        self.rows.update_leading(gradient.index_add_(0, rows, of_diagnoses))
+        if self.supervises_vectors:
+            gradient = spread(len(concepts), (findings, weights.detach(), of_stays))
+            self.rows.update_leading(gradient.index_add_(0, rows, of_diagnoses))
         return loss.detach() / self.negatives
 
     def ranker(self) -> Ranker:

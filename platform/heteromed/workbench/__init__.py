@@ -1,0 +1,1 @@
+"""For analysts: the Browser guide, the object view for notebooks, and exports."""
