@@ -54,6 +54,24 @@ def test_a_wide_export(tmp_path):
     assert "Acetylsalicylic acid" in records.concepts["name"].to_list()
 
 
+@pytest.mark.parametrize("columns", ['"first"', '["first", "more"]'])
+def test_a_lists_order_gives_the_priority(tmp_path, columns):
+    mapping = f'file = "visits.csv"\nstay.id = "visit"\ndiag = [{{ columns = {columns}, separator = " " }}]'
+    links = links_of(read(tmp_path, mapping, visits="visit,first,more\n1,z  a z b,c\n2,a,\n3,,\n"))
+    expected = {("1", "z"): 1, ("1", "a"): 2, ("1", "b"): 4, ("2", "a"): 1}
+    expected |= {("1", "c"): 5} if "more" in columns else {}
+    assert {(stay, concept[-1]): link[2] for (stay, concept), link in links.items()} == expected
+
+
+def test_meps_says_which_stays_continue_an_emergency_visit(tmp_path):
+    (tmp_path / "icd9_labels.csv").write_text("code,name\n")
+    (visits := tmp_path / "meps.csv").write_text(
+        "person_id,visit_id,seq,setting,year,month,diagnoses,from_emergency_visit\n"
+        "p,p-1,1,emergency,2002,12,486,\np,p-2,2,inpatient,2002,12,486,p-1\n"
+    )
+    assert reduced("table", visits, mapping="meps-icd9").stays["continues"].to_list() == ["no", "yes"]
+
+
 def test_other_files_join_by_stay_or_by_patient(tmp_path):
     records = read(
         tmp_path,

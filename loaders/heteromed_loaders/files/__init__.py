@@ -1,7 +1,8 @@
 """Tables on disk as lazy frames. This is the only part of reading that knows the engine."""
 
 from heteromed_loaders.files.cells import Cell, DateOrder, Number, Text, Time, Whole, column_key
-from heteromed_loaders.files.table import Files, Frame, Table
+from heteromed_loaders.files.frames import Frame, split_items
+from heteromed_loaders.files.table import Files, Table
 
 __all__ = [
     "Cell",
@@ -14,4 +15,5 @@ __all__ = [
     "Time",
     "Whole",
     "column_key",
+    "split_items",
 ]

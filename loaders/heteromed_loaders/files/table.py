@@ -19,8 +19,7 @@ from heteromed_cypher.errors import InputError
 from heteromed_loaders.files import spellings
 from heteromed_loaders.files.cells import Cell, DateOrder, Text, Time, Whole, column_key
 from heteromed_loaders.files.delimited import ROW, Layout, find_layout, read_carefully
-
-Frame = nw.LazyFrame[pl.LazyFrame]
+from heteromed_loaders.files.frames import Frame
 
 _TIME_FORMAT = "%Y-%m-%d %H:%M:%S%.f"
 _STREAMED_ROWS = 1000

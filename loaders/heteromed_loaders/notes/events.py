@@ -1,6 +1,6 @@
 """Notes to records: an event for each symptom that is present."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 import narwhals as nw
@@ -12,6 +12,7 @@ from heteromed_loaders.notes.texts import Note
 from heteromed_loaders.records import Part, Records
 
 _NOTES_AT_ONCE = 5000
+_Row = tuple[int, str | None, str | None, float | None, list[str]]
 _SCHEMA = pl.Schema(
     {
         "row": pl.Int64(),
@@ -29,7 +30,7 @@ def add_symptoms(
     """Returns the stays that the notes are about."""
     reading = Reading(all_sections)
 
-    def row_of(note: Note) -> tuple[int, str | None, str | None, float | None, list[str]]:
+    def row_of(note: Note) -> _Row:
         sections = reading.sections(note if note.stay else note.leaving_out("no stay id"))
         mentions = extractor.mentions(note.text, sections.spans)
         present = dict.fromkeys(mention.concept for mention in mentions if mention.status == PRESENT)
@@ -39,17 +40,34 @@ def add_symptoms(
     stays = []
     for file, of_file in groupby(notes, lambda note: note.file):
         rows = (row for row in map(row_of, of_file) if row[1])
-        batches = [pl.DataFrame(schema=_SCHEMA)]
-        while batch := list(islice(rows, _NOTES_AT_ONCE)):
-            batches.append(pl.DataFrame(batch, _SCHEMA, orient="row"))
-        table = pl.concat(batches).lazy()
-        stays.append(Part(file, nw.from_native(table.select("row", "patient", id="stay"))))
-        # A note's first symptom is its main complaint.
-        events = table.with_columns(main=pl.col("code").list.first()).explode("code").drop_nulls("code")
-        events = events.with_columns(
-            pl.col("code").cast(pl.String), priority=pl.when(pl.col("code") == pl.col("main")).then(1)
-        )
-        records.add_events(file, nw.from_native(events), "symp")
+        about, symptoms = _merged(rows)
+        stays.append(Part(file, nw.from_native(about.lazy().rename({"stay": "id"}))))
+        records.add_events(file, nw.from_native(symptoms.lazy()), "symp")
     records.notes.append(reading.remark())
     records.left_out.update({(file, "note", why): count for (file, why), count in reading.left_out.items()})
     return stays
+
+
+def _merged(rows: Iterator[_Row]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The stays and their symptoms. Repeats are merged as they come, so memory follows the stays, not the notes."""
+    stays: list[pl.DataFrame] = []
+    symptoms: list[pl.DataFrame] = []
+    while True:
+        notes = pl.DataFrame(list(islice(rows, _NOTES_AT_ONCE)), _SCHEMA, orient="row")
+        stays.append(notes.select("stay", "patient", "row"))
+        found = notes.with_columns(main=pl.col("code").list.first()).explode("code").drop_nulls("code")
+        # A note's first symptom is its main complaint.
+        priority = pl.when(pl.col("code") == pl.col("main")).then(1)
+        symptoms.append(
+            found.select("stay", "code", "row", "hour", priority=priority, repeats=pl.lit(1, pl.UInt32))
+        )
+        # Merging only once as much again has come keeps the work linear.
+        if notes.is_empty() or sum(map(len, stays[1:])) >= len(stays[0]):
+            stays = [pl.concat(stays).group_by("stay", "patient").agg(pl.min("row"))]
+            symptoms = [
+                pl.concat(symptoms)
+                .group_by("stay", "code")
+                .agg(pl.min("row", "hour", "priority"), pl.sum("repeats"))
+            ]
+        if notes.is_empty():
+            return stays[0], symptoms[0]

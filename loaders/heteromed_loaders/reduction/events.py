@@ -33,7 +33,7 @@ def gather_events(
                 pl.min("concept").over(*_SPELLING, "left_out")
             )
             distinct = chunk.group_by("concept").agg(
-                pl.first(*_SPELLING, "left_out"), pl.min("row"), rows=pl.len().cast(pl.Int64)
+                pl.first(*_SPELLING, "left_out"), pl.min("row"), rows=pl.sum("repeats")
             )
             distinct = set_aside(_with_known_kinds(distinct, part), part.file.name, left_out)
             refuse_long_text(distinct, ["code", "system"], part.file)
@@ -82,8 +82,10 @@ def _chunks(part: Part, stays: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         (pl.col("hour") * 3600).clip(-_LATEST_SECOND, _LATEST_SECOND).fill_null(_LATEST_SECOND).cast(pl.Int64)
     )
     first = pl.when(pl.col("value").is_null()).then(2**63 - 1).otherwise(second * 2**32 + pl.col("row"))
+    # A source that has merged rows itself says how many each one stands for.
+    repeats = pl.col("repeats") if "repeats" in given else pl.lit(1)
     reasons = [pl.when(pl.col(column).is_null()).then(pl.lit(why)) for column, why in _LACKS.items()]
-    events = frame.select("row", **typed).join(stays, on="stay", how="left")
+    events = frame.select("row", **typed, repeats=repeats.cast(pl.Int64)).join(stays, on="stay", how="left")
     events = events.with_columns(first=first, left_out=pl.coalesce("left_out", *reasons)).drop("stay")
     # A part without rows still gives the columns.
     yield pl.DataFrame(schema=events.collect_schema())

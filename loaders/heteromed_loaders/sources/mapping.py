@@ -67,6 +67,16 @@ class Rule(_Keys):
         return self
 
 
+class Property(_Keys):
+    """A stay's property: a column or template, whose cells may stand for other `values`."""
+
+    column: Name
+    values: dict[str, str] | None = None
+
+
+_Property = Annotated[Property, BeforeValidator(lambda it: it if isinstance(it, dict) else {"column": it})]
+
+
 class Layout(_Keys):
     """The top-level keys that are not kinds."""
 
@@ -74,12 +84,15 @@ class Layout(_Keys):
     dataset: Name | None = None
     missing: Texts = []
     where: Where = {}
-    stay: dict[str, Name]
+    stay: dict[Name, _Property]
 
     @model_validator(mode="after")
     def _check_stay(self) -> Self:
         if "id" not in self.stay:
             raise ValueError('stay needs an id, such as stay = { id = "visit_id" }')
+        for name in ("id", "patient", "start", "end", "position", "age"):
+            if name in self.stay and self.stay[name].values:
+                raise ValueError(f"the stay's {name} cannot have `values`")
         return self
 
 

@@ -9,7 +9,18 @@ import narwhals as nw
 
 from heteromed_cypher.errors import InputError
 from heteromed_cypher.schema import KINDS
-from heteromed_loaders.files import Cell, Files, Frame, Number, Table, Text, Time, Whole, column_key
+from heteromed_loaders.files import (
+    Cell,
+    Files,
+    Frame,
+    Number,
+    Table,
+    Text,
+    Time,
+    Whole,
+    column_key,
+    split_items,
+)
 from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, hours_since, reason
 from heteromed_loaders.sources.mapping import Excluded, Mapping, Rule, Where, read_mapping
 
@@ -30,7 +41,7 @@ class _Export:
         data_folders = [path if path.is_dir() else path.parent for path in paths] or [Path()]
         self.folders = [*data_folders, mapping.path.parent] if paths else [mapping.path.parent, Path()]
         found = [file for path in paths for file in (self._main_files([path]) if path.is_dir() else [path])]
-        expected = [column for source in self.layout.stay.values() for column in Cell(source).columns]
+        expected = [column for it in self.layout.stay.values() for column in Cell(it.column).columns]
         self.tables = [
             files.open(file, expected) for file in dict.fromkeys(found or self._main_files(self.folders))
         ]
@@ -50,7 +61,7 @@ class _Export:
     def _rules(self) -> list[tuple[str, Rule]]:
         rules = self.mapping.rules
         if "age" in self.layout.stay and all(kind != "age" for kind, _ in rules):
-            return [*rules, ("age", Rule(columns=[self.layout.stay["age"]], bands=list(AGE_BANDS)))]
+            return [*rules, ("age", Rule(columns=[self.layout.stay["age"].column], bands=list(AGE_BANDS)))]
         return rules
 
     def _main_files(self, folders: Sequence[Path]) -> list[Path]:
@@ -85,14 +96,18 @@ class _Export:
 
     def _stays(self, table: Table) -> Frame:
         missing = tuple(self.layout.missing)
-        cells = {key: _STAY_CELLS.get(key, Text)(source, missing) for key, source in self.layout.stay.items()}
+        cells = {key: _STAY_CELLS.get(key, Text)(it.column, missing) for key, it in self.layout.stay.items()}
         tests, wanted = _conditions([self.layout.where], missing)
         stays = table.read(**cells, **tests).with_columns(left_out=reason(~wanted, _EXCLUDED))
+        for key, it in self.layout.stay.items():
+            if it.values:
+                value = _looked_up(nw.col(key).fill_null(""), it.values)
+                stays = stays.with_columns(nw.when(value != "").then(value).alias(key))
         return stays.drop(*tests)
 
     def _events(self, table: Table, kind: str, rule: Rule, stays: Frame) -> Frame:
         missing = (*self.layout.missing, *rule.missing)
-        joined_by, key = next(iter((rule.join or {"stay": self.layout.stay["id"]}).items()))
+        joined_by, key = next(iter((rule.join or {"stay": self.layout.stay["id"].column}).items()))
         tests, wanted = _conditions([rule.where] if rule.file else [self.layout.where, rule.where], missing)
         shared: dict[str, Cell] = {joined_by: Text(key, missing)}
         if isinstance(rule.hour, str):
@@ -111,11 +126,22 @@ class _Export:
         if rule.file is None:
             # These rows are counted once, as stays.
             rows = rows.filter(wanted).drop_nulls(joined_by)
+        prioritised = KINDS[kind].ordered and not (rule.values or rule.bands)
+        if prioritised and rule.separator and len(cells) > 1:
+            # Lists in several columns count on from each other.
+            joined = nw.concat_str(list(cells), separator=rule.separator, ignore_nulls=True)
+            rows, cells, columns = (
+                rows.with_columns(joined.alias("cell 1")),
+                {"cell 1": Text("")},
+                columns[:1],
+            )
         events = rows.unpivot(
             list(cells), index=[*shared, "row", "left_out"], variable_name="place", value_name="cell"
         )
         events = _coded(events.drop_nulls("cell"), rule, dict(zip(cells, columns, strict=True)))
-        if KINDS[kind].ordered and len(columns) > 1 and not (rule.values or rule.bands):
+        if prioritised and rule.separator:
+            events = events.rename({"item": "priority"})
+        elif prioritised and len(columns) > 1:
             events = events.with_columns(priority=nw.col("place").str.slice(len("cell ")).cast(nw.Int64))
         if isinstance(rule.hour, float):
             events = events.with_columns(hour=nw.lit(rule.hour))
@@ -162,6 +188,15 @@ def _spelled(value: str) -> str:
     return re.sub(r"[.,]0+$", "", value.strip().lower())
 
 
+def _looked_up(cell: nw.Expr, values: dict[str, str]) -> nw.Expr:
+    """What `values` gives for a cell, else for `*`, else an empty text."""
+    listed = {_spelled(value): code for value, code in values.items() if value != "*"}
+    default = nw.lit(values.get("*", ""))
+    if not listed:
+        return default
+    return _comparable(cell).replace_strict(listed, default=default, return_dtype=nw.String())
+
+
 def _expand(table: Table, patterns: Sequence[str]) -> list[str]:
     """The header's columns for names, globs and `first..last` ranges."""
     columns = []
@@ -186,19 +221,11 @@ def _coded(events: Frame, rule: Rule, columns: dict[str, str]) -> Frame:
     """Turn each `cell` into a `code`, and drop those that the rule gives none."""
     cell = nw.col("cell")
     if rule.separator:
-        events = events.with_columns(cell.str.split(rule.separator)).explode("cell")
-        events = events.with_columns(cell.str.strip_chars()).filter(cell != "")
+        events = split_items(events, "cell", rule.separator)
     if rule.bands:
         events = events.with_columns(code=banded(cell, rule.bands), value=cell)
     elif rule.values:
-        listed = {_spelled(value): code for value, code in rule.values.items() if value != "*"}
-        default = nw.lit(rule.values.get("*", ""))
-        code = (
-            _comparable(cell).replace_strict(listed, default=default, return_dtype=nw.String())
-            if listed
-            else default
-        )
-        events = events.with_columns(code=code)
+        events = events.with_columns(code=_looked_up(cell, rule.values))
     else:
         return events.rename({"cell": "code"})
 
