@@ -7,6 +7,8 @@ from heteromed_cypher.schema import TEST, TRAIN, UNUSED, VALIDATION
 
 _ACCEPTED_BY = {TRAIN: {TRAIN}, VALIDATION: {VALIDATION}, TEST: {TEST}, "fit": {TRAIN, VALIDATION}}
 REQUESTS = tuple(_ACCEPTED_BY)
+# The column of stays in which a source names its own splits. `--split` overrules it.
+GIVEN_SPLIT = "given_split"
 
 
 def check_request(request: str | None) -> None:

@@ -13,11 +13,11 @@ _TEXT_SUFFIXES = (".txt", ".text", ".md")
 # The first of these that a table has is taken.
 _COLUMNS = {
     "text": ("text", "note_text", "note"),
-    "stay": ("stay", "stay_id", "hadm_id", "visit_id", "encounter_id"),
-    "patient": ("patient", "patient_id", "subject_id"),
+    "stay": ("stay", "stay_id", "hadm_id", "visit_id", "encounter_id", "visit_occurrence_id"),
+    "patient": ("patient", "patient_id", "subject_id", "person_id"),
     "name": ("note_id", "note", "id", "pmid", "row_id", "stay", "stay_id", "hadm_id"),
     "category": ("category",),
-    "description": ("description",),
+    "description": ("description", "note_type"),
     "error": ("iserror",),
 }
 
@@ -76,6 +76,6 @@ def _table_notes(table: Table, need_stays: bool) -> Iterator[Note]:
         stay, patient = (
             it and (it.removesuffix(".0") if is_mimic else it) for it in (row.get("stay"), row.get("patient"))
         )
-        is_addendum = (row.get("description") or "").lower() == "addendum"
+        is_addendum = (row.get("description") or "").lower() in ("addendum", "ad")
         name = row.get("name") or str(row["row"])
         yield Note(table.path, row["row"], name, row["text"] or "", stay, patient, left_out, is_addendum)

@@ -10,7 +10,7 @@ from heteromed_cypher.graph import Graph
 from heteromed_cypher.schema import KINDS
 from heteromed_cypher.statements import statement
 from heteromed_loaders.reduction import Reduced
-from heteromed_loaders.splits import split_of_new_patient, split_of_new_stay
+from heteromed_loaders.splits import GIVEN_SPLIT, split_of_new_patient, split_of_new_stay
 from heteromed_loaders.writer.digests import digests
 
 KIND = pl.Enum(list(KINDS))
@@ -34,7 +34,7 @@ class Plan:
 
 def plan_load(graph: Graph, reduced: Reduced, split: str | None) -> Plan:
     stays = reduced.stays.rename({"position": "source_position"}).with_row_index("stay")
-    properties = [name for name in stays.columns if name not in ("stay", "id", "patient")]
+    properties = [name for name in stays.columns if name not in ("stay", "id", "patient", GIVEN_SPLIT)]
     stored = _lookup(graph, "load/stored_stays", stays["id"], keys=properties)
     dataset = reduced.dataset or next((old["dataset"] for old in stored.values()), "events")
     stays = _with_patients(graph, stays, stored, dataset, split)
@@ -88,14 +88,19 @@ def _with_patients(
     known = _lookup(graph, "load/stored_patients", distinct)
     for old in known.values():
         _refuse_foreign("Patient", old, dataset)
-    splits = {id: known[id]["split"] if id in known else split_of_new_patient(id, request) for id in distinct}
+    given = stays.select("patient", GIVEN_SPLIT).drop_nulls().rows() if GIVEN_SPLIT in stays.columns else []
+    asked = {} if request else dict(given)
+    splits = {
+        id: known[id]["split"] if id in known else split_of_new_patient(id, asked.get(id, request))
+        for id in distinct
+    }
     olds = [stored.get(stay) for stay in stays["id"]]
     return stays.with_columns(
         patient_split=pl.Series([splits[patient] for patient in patients]),
         new_patient=pl.Series([patient not in known for patient in patients]),
         split=pl.Series(
             [
-                old["split"] if old else split_of_new_stay(splits[p], request)
+                old["split"] if old else split_of_new_stay(splits[p], asked.get(p, request))
                 for old, p in zip(olds, patients, strict=True)
             ]
         ),

@@ -1,0 +1,1 @@
+"""What the formats share: finding tables, placing rows in stays, and reading results and conditions."""

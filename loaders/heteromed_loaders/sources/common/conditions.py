@@ -1,0 +1,120 @@
+"""A problem list mixes diseases with symptoms, circumstances and history. Only diseases are targets."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import narwhals as nw
+
+from heteromed_loaders.files import Frame
+from heteromed_loaders.records import Part, Records, reason
+from heteromed_loaders.sources.common.export import kept
+from heteromed_loaders.sources.common.stays import Timeline
+
+# These three lists are model-labelled. They serve where SNOMED's own tag, such as "(finding)", is missing.
+_SOCIAL = (
+    r"\b(employment|unemployed|labor force|social (isolation|contact|exclusion)|victim of|violence in the"
+    r"|criminal record|education|educated to|high school|housing|homeless(ness)?|refugee|military service"
+    r"|armed forces|transport problems?|access to transportation|food insecurity|risk activity|lives alone"
+    r"|smokes|smoker|drinking behavior|misuses drugs|medication review due|body mass index)\b|^stress$"
+)
+_SOCIAL_CODES = (
+    "160903007 160904001 73438004 741062008 73595000 422650009 423315002 706893006 424393004 266948004 224299000 "
+    "473461003 224295006 5251000175109 105531004 32911000 446654005 224355006 266934004 713458007 160968000 "
+    "10939881000119105 361055000 449868002 314529007 162864005 408512008"
+).split()
+_SYMPTOM = (
+    r"^(cough|fever|chills?|fatigue|dyspnea|wheezing|nausea|vomiting( symptom)?|diarrhea( symptom)?|headache"
+    r"|dizziness|hemoptysis|sputum finding|nasal congestion|sore throat( symptom)?|loss of taste"
+    r"|(joint|muscle|chest|abdominal) pain)$"
+)
+# "History of appendectomy" is written at the visit for appendicitis, so it is an input only for later ones.
+_AFTERWARDS = (
+    r"^(past |personal )?history of|^h/o|^suspected|^awaiting|\((situation|procedure|regime/therapy)\)$"
+)
+_LATER = "later"
+
+
+def system_named(text: nw.Expr) -> nw.Expr:
+    """Our name for a code system, from its URI, its OID or its name in OMOP."""
+    text = text.str.to_lowercase()
+    patterns = {
+        "snomed": r"snomed|113883\.6\.96$",
+        "loinc": r"loinc|113883\.6\.1$",
+        "rxnorm": r"rxnorm$|113883\.6\.88$",
+        "icd9cm": r"icd[-_ ]?9([-_ ]?(cm|proc))?(/|$)|icd9$|113883\.6\.(2|103|104)$",
+        "icd10pcs": r"icd[-_ ]?10[-_ ]?pcs|cms\.gov/medicare/coding/icd10|113883\.6\.4$",
+        "icd10cm": r"icd[-_ ]?10([-_ ]?cm)?$|113883\.6\.(3|90)$",
+        "cpt": r"(^|/)cpt4?$",
+    }
+    last_word = text.str.replace_all(r"^urn:oid:|^.*/([^/]+)/?$", "$1")
+    return nw.coalesce(
+        *(reason(text.str.contains(pattern), name) for name, pattern in patterns.items()), last_word
+    )
+
+
+def with_kinds(rows: Frame) -> Frame:
+    """Adds the `kind` of each `system`, `code` and `name`. An ICD code is always a diagnosis."""
+    full = nw.col("name").str.to_lowercase()
+    name = full.str.replace_all(r" \([a-z /]+\)$", "")
+    social = name.str.contains(_SOCIAL).fill_null(False) | nw.col("code").is_in(_SOCIAL_CODES)
+    kind = nw.coalesce(
+        reason(nw.col("system").str.starts_with("icd") | full.str.ends_with("(disorder)"), "diag"),
+        reason(social, "hist"),
+        reason(full.str.contains(_AFTERWARDS), _LATER),
+        reason(name.str.contains(_SYMPTOM), "symp"),
+        reason(full.str.ends_with("(finding)"), "hist"),
+        nw.lit("diag"),
+    )
+    # A list has few distinct entries, and the patterns are slow.
+    key = nw.concat_str("system", "code", "name", separator="|", ignore_nulls=True)
+    rows = rows.with_columns(entry=key)
+    kinds = rows.select("entry", "system", "code", "name").unique("entry").select("entry", kind=kind)
+    return rows.join(kinds, on="entry", how="left").drop("entry")
+
+
+def is_afterwards() -> nw.Expr:
+    return nw.col("kind") == _LATER
+
+
+def add_conditions(records: Records, timeline: Timeline, lists: Sequence[tuple[Path, Frame]]) -> None:
+    """Adds placed rows that have a `kind`, and as history those that last from an earlier stay.
+
+    A row is known from its `clock`, and lasts until the hour `lasts`, if it has one.
+    """
+    columns = (
+        "row",
+        "subject",
+        "stay",
+        "begins",
+        "kind",
+        "system",
+        "code",
+        "name",
+        "priority",
+        "hour",
+        "clock",
+    )
+    lists = [(file, kept(rows.select(*columns, "lasts", "left_out"))) for file, rows in lists]
+    key = ["stay", "system", "code"]
+    is_target = nw.col("kind") == "diag"
+    targets = nw.concat([rows.filter(is_target).select(key) for _, rows in lists]).unique(key)
+    targets = kept(targets.with_columns(answer=nw.lit("also the stay's diagnosis, so not an input")))
+    stays = timeline.stays.select("subject", "opens", arrives="begins", later="stay")
+    records.kinds |= {"diag", "hist", "symp"}
+    for file, rows in lists:
+        own = rows.with_columns(
+            kind=nw.when(is_afterwards()).then(nw.lit("hist")).otherwise("kind"),
+            # An onset says when it began, not when anyone knew.
+            hour=nw.when(~is_target).then(nw.col("hour").clip(lower_bound=0.0)),
+            left_out=nw.coalesce("left_out", reason(is_afterwards(), "history for later stays only")),
+        )
+        history = (
+            rows.drop_nulls(["lasts", "code"])
+            .with_columns(since=nw.max_horizontal("clock", "begins"))
+            .select("row", "subject", "system", "code", "name", "since", "lasts")
+            .join(stays, on="subject")
+            .filter(nw.col("since") < nw.col("opens"), nw.col("lasts") > nw.col("arrives"))
+            .select("row", "system", "code", "name", stay="later", kind=nw.lit("hist"), hour=nw.lit(0.0))
+            .join(targets, on=key, how="left")
+        )
+        records.events += [Part(file, own), Part(file, history.rename({"answer": "left_out"}))]

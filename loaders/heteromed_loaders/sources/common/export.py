@@ -1,0 +1,154 @@
+"""An export's tables, found by name in its folders."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import narwhals as nw
+from narwhals.exceptions import NarwhalsError
+
+from heteromed_cypher.errors import InputError, choices_hint
+from heteromed_loaders.files import Cell, Files, Frame, Number, Table, Text, Time, Whole
+from heteromed_loaders.files.cells import EMPTY_WORDS
+
+_SUFFIX = re.compile(r"((\.(snappy|zstd|gz))?\.(parquet|pq)|\.(csv|tsv|txt)(\.gz)?)$")
+_DTYPES = {Time: nw.Datetime("us"), Whole: nw.Int64(), Number: nw.Float64()}
+# Deep enough for download/version/module/table/part.
+_DEPTH = 5
+
+
+@dataclass(frozen=True)
+class Id(Text):
+    """An id as text, since it may hold letters or need all of 64 bits."""
+
+    missing: tuple[str, ...] = EMPTY_WORDS
+
+
+class Maybe:
+    """The first of these columns that a table has, or else an empty one."""
+
+    def __init__(self, *cells: Cell) -> None:
+        self.cells = cells
+
+
+class Export:
+    def __init__(
+        self,
+        files: Files,
+        folders: Sequence[Path],
+        events: Sequence[str],
+        others: Sequence[str],
+        without: Sequence[str] = (),
+    ) -> None:
+        """`events` are the tables that `without` may leave out."""
+        self.files, self.events = files, events
+        self.place = " and ".join(map(str, folders))
+        spelled = {name.lower(): name for name in events}
+        for name in without:
+            if name.lower() not in spelled:
+                raise InputError(f"--without cannot leave out {name!r}. {choices_hint(name, events)}")
+        self.without = {spelled[name.lower()] for name in without}
+        for folder in folders:
+            if not folder.is_dir():
+                raise InputError(f"{folder} is not a folder. Give the folder with {others[0]}.csv.")
+        found = list(dict.fromkeys(path for folder in folders for path in files_under(folder)))
+        self._paths = {
+            name: _files_of(name, found) for name in (*others, *events) if name not in self.without
+        }
+
+    def has(self, table: str) -> bool:
+        return bool(self._paths.get(table))
+
+    def require(self, *tables: str) -> None:
+        for name in tables:
+            if not self.has(name) and name not in self.without:
+                skip = f", or load the rest with --without {name}" if name in self.events else ""
+                raise InputError(f"{self.place} has no {name}.csv or {name}.csv.gz. Add that table{skip}.")
+
+    def absences(self, tables: Collection[str] | None = None) -> list[str]:
+        return [
+            f"The folder has no {name} table, so nothing was loaded from it."
+            for name in (self.events if tables is None else tables)
+            if not self.has(name) and name not in self.without
+        ]
+
+    def paths(self, table: str) -> list[Path]:
+        return self._paths[table]
+
+    def path(self, table: str) -> Path:
+        """What the report calls the table."""
+        first, *more = self._paths[table]
+        return first.with_name(f"{table} ({len(more) + 1} files)") if more else first
+
+    def read(self, table: str, /, **cells: Cell | Maybe) -> Frame:
+        parts = [read_cells(self.files, path, **cells) for path in self._paths[table]]
+        return nw.concat(parts) if len(parts) > 1 else parts[0]
+
+
+def read_cells(files: Files, path: Path, /, **cells: Cell | Maybe) -> Frame:
+    choices = {name: cell.cells if isinstance(cell, Maybe) else (cell,) for name, cell in cells.items()}
+    table = files.open(path, [cell.source for options in choices.values() for cell in options])
+    chosen = {name: it for name, cell in cells.items() if (it := _choose(table, cell))}
+    absent = {
+        name: nw.lit(None, _DTYPES.get(type(options[0]), nw.String()))
+        for name, options in choices.items()
+        if name not in chosen
+    }
+    # pandas writes whole numbers as 1.0 once one of them is missing.
+    ids = {
+        name: nw.col(name).str.replace_all(r"\.0$", "") for name, it in chosen.items() if isinstance(it, Id)
+    }
+    frame = table.read(**chosen)
+    return (frame.with_columns(**absent, **ids) if absent or ids else frame).select(*cells, "row")
+
+
+def kept(frame: Frame) -> Frame:
+    """A small frame that many others use, worked out once where the engine is in this process."""
+    return _collected(frame).lazy() if frame.implementation.is_polars() else frame
+
+
+def rows_of(frame: Frame) -> list[tuple[Any, ...]]:
+    return _collected(frame).rows()
+
+
+def _collected(frame: Frame) -> nw.DataFrame[Any]:
+    try:
+        return frame.collect(engine="streaming") if frame.implementation.is_polars() else frame.collect()
+    except NarwhalsError as error:
+        # Polars' own error is what makes the load read its files again with care.
+        raise error.__context__ or error from None
+
+
+def files_under(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        # Hidden files, Spark's _SUCCESS and an archive's __MACOSX hold no records.
+        if path.name.startswith((".", "_")):
+            continue
+        if not path.is_dir():
+            yield path
+        elif depth > 1:
+            yield from files_under(path, depth - 1)
+
+
+def _choose(table: Table, cell: Cell | Maybe) -> Cell | None:
+    return next((it for it in cell.cells if table.has(it.source)), None) if isinstance(cell, Maybe) else cell
+
+
+def _files_of(table: str, found: Sequence[Path]) -> list[Path]:
+    """`name.csv`, `schema.name.csv`, numbered parts such as `name_001.csv`, or the files in a folder `name`."""
+    name = re.escape(table.lower())
+    stems = {
+        path: path.name[: it.start()].lower() for path in found if (it := _SUFFIX.search(path.name.lower()))
+    }
+    own = rf"(\w+\.|(cdm|omop|eicu|mimic)\d*_)?{name}([._-](part)?[._-]?\d[\d._-]*)?"
+    paths = [path for path, stem in stems.items() if re.fullmatch(own, stem)] or [
+        path
+        for path, stem in stems.items()
+        if re.fullmatch(rf"{own}(\.parquet|\.csv)?", path.parent.name.lower()) and re.search(r"\d", stem)
+    ]
+    if len(folders := list(dict.fromkeys(path.parent for path in paths))) > 1:
+        raise InputError(f"Both {folders[0]} and {folders[1]} hold {table}. Give the folder of one export.")
+    # A table that was unpacked beside its archive counts once.
+    return list({stems[path]: path for path in sorted(paths, key=lambda it: it.suffix != ".gz")}.values())

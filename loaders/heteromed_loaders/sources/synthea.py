@@ -1,0 +1,84 @@
+"""Synthea's CSV export. One stay is one encounter."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import narwhals as nw
+
+from heteromed_loaders.files import Cell, Files, Frame, Text, Time
+from heteromed_loaders.records import Records
+from heteromed_loaders.sources.common.conditions import add_conditions, system_named, with_kinds
+from heteromed_loaders.sources.common.export import Export, Maybe
+from heteromed_loaders.sources.common.results import Ranges, add_results, by_category, looked_up, number_in
+from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock
+
+_TREATMENTS = {
+    "medications": ("pres", "rxnorm"),
+    "immunizations": ("pres", "cvx"),
+    "procedures": ("proc", "snomed"),
+}
+_EVENT_TABLES = ("conditions", "observations", *_TREATMENTS)
+_SETTINGS = dict.fromkeys(("ambulatory", "wellness", "urgentcare"), "outpatient")
+# Older versions have DATE where newer ones have START.
+_START = Maybe(Time("start"), Time("date"))
+
+
+def read(
+    files: Files, paths: Sequence[Path], *, without: Sequence[str] = (), ranges: str | Path | None = None
+) -> Records:
+    export = Export(files, paths, _EVENT_TABLES, ("encounters", "patients"), without)
+    export.require("encounters", "patients", "conditions")
+    records = Records("synthea", "synthea", notes=export.absences())
+    encounters = _add_stays(export, records)
+    timeline = Timeline.of_days(encounters)
+
+    def placed(table: str, /, **cells: Cell | Maybe) -> Frame:
+        rows = export.read(
+            table, subject=Text("patient"), admission=Text("encounter"), time=_START, code=Text("code"),
+            name=Text("description"), **cells,
+        )  # fmt: skip
+        return timeline.place_dated(rows)
+
+    if export.has("conditions"):
+        reasons = encounters.drop_nulls("reason").select(
+            "row", "subject", "admission", time="start", code="reason", name="reason_name"
+        )
+        reasons = timeline.place_dated(reasons).with_columns(
+            system=nw.lit("snomed"), priority=nw.lit(1, nw.Int64()), lasts=nw.lit(None, nw.Float64())
+        )
+        conditions = placed("conditions", stop=Time("stop"), system=Maybe(Text("system"))).with_columns(
+            system=system_named(nw.col("system")).fill_null("snomed"),
+            priority=nw.lit(None, nw.Int64()),
+            lasts=clock(nw.col("stop")).fill_null(float("inf")),
+        )
+        lists = [
+            (export.path("encounters"), with_kinds(reasons)),
+            (export.path("conditions"), with_kinds(conditions)),
+        ]
+        add_conditions(records, timeline, lists)
+    if export.has("observations"):
+        rows = placed("observations", flag=Text("value"), category=Maybe(Text("category")))
+        rows = by_category(rows.with_columns(value=number_in(nw.col("flag")), system=nw.lit("loinc")))
+        add_results(records, export.path("observations"), rows, Ranges.read(files, ranges))
+    for table, (kind, system) in _TREATMENTS.items():
+        if export.has(table):
+            records.add_events(export.path(table), placed(table), kind, system=nw.lit(system))
+    return records
+
+
+def _add_stays(export: Export, records: Records) -> Frame:
+    patients = export.read(
+        "patients", subject=Text("id"), born=Time("birthdate"), gender=Text("gender"), race=Maybe(Text("race")),
+        origin=Maybe(Text("ethnicity")),
+    )  # fmt: skip
+    encounters = export.read(
+        "encounters", admission=Text("id"), subject=Text("patient"), start=_START, end=Maybe(Time("stop")),
+        setting=Maybe(Text("encounterclass")), reason=Maybe(Text("reasoncode")),
+        reason_name=Maybe(Text("reasondescription")),
+    )  # fmt: skip
+    stays = encounters.join(patients.drop("row"), on="subject", how="left").with_columns(
+        age=age_at("start", "born"),
+        ethnicity=nw.when(nw.col("origin") == "hispanic").then("origin").otherwise("race"),
+        setting=nw.coalesce(looked_up(nw.col("setting"), _SETTINGS), "setting"),
+    )
+    return add_stays(records, export.path("encounters"), stays, "setting")
