@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Tests that need real records skip, with a reason, when this folder lacks them.
 export HETEROMED_DATA ?= $(abspath ../shared/data)
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test soak test-installation lint bench
 
 install: .venv/installed
 
@@ -14,6 +14,12 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+soak: install
+	$(BIN)/pytest -m soak
+
+test-installation: install
+	$(BIN)/pytest -m installation
 
 lint: install
 	$(BIN)/ruff check .

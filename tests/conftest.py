@@ -15,19 +15,60 @@ from heteromed.simulation import simulate
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
-# Tests erase graphs, so they must never find a server of the developer's own.
-for name in [name for name in os.environ if name.startswith(("NEO4J_", "HETEROMED_HOME"))]:
-    del os.environ[name]
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--erase-server",
+        metavar="URI",
+        help="Test against the empty server that NEO4J_URI names. Repeat its URI here.",
+    )
+
+
+def pytest_configure(config):
+    """Tests erase graphs, so they use a server of the developer's own only if it is named twice, and is empty."""
+    os.environ.pop("HETEROMED_HOME", None)
+    uri = config.getoption("--erase-server")
+    if uri is None:
+        for name in [name for name in os.environ if name.startswith("NEO4J_")]:
+            del os.environ[name]
+        return
+    if uri != os.environ.get("NEO4J_URI"):
+        raise pytest.UsageError("--erase-server must repeat the value of NEO4J_URI.")
+    try:
+        with heteromed.connect() as hm:
+            if hm.graph.read("RETURN EXISTS { () }").scalar():
+                raise pytest.UsageError(f"{uri} is not empty, and tests would erase it. Use an empty server.")
+    except heteromed.ServerError as error:
+        raise pytest.UsageError(str(error)) from error
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """One server cannot be both of the `homes`, so it holds the hospital first and is erased after that."""
+    if config.getoption("--erase-server"):
+        items.sort(key=lambda item: "hospital" not in item.fixturenames)
+        for item in items:
+            if item.get_closest_marker("managed") or {"hm", "hospital"} <= set(item.fixturenames):
+                item.add_marker(pytest.mark.skip(reason="It needs the managed database, or two servers."))
 
 
 @pytest.fixture(scope="session")
-def homes(tmp_path_factory):
+def homes(tmp_path_factory, pytestconfig):
     """Two servers side by side: one that tests erase, and one that keeps the trained hospital."""
     pair = [Home(tmp_path_factory.mktemp(name) / "home with spaces") for name in ("scratch", "hospital")]
+    for home in pair:
+        home.folder.mkdir(mode=0o700)
+        (home.folder / "neo4j.conf").write_text(
+            "server.memory.heap.max_size=1g\nserver.memory.pagecache.size=256m\n"
+        )
     with ThreadPoolExecutor() as pool:
         try:
-            list(pool.map(Home.address, pair))
+            if not (own := pytestconfig.getoption("--erase-server")):
+                list(pool.map(Home.address, pair))
             yield pair
+            if own:
+                with heteromed.connect() as connection:
+                    wipe(connection)
         finally:
             list(pool.map(Home.stop, pair))
 

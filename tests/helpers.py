@@ -1,4 +1,5 @@
 import csv
+import json
 import random
 from functools import partial
 
@@ -22,6 +23,11 @@ def wipe(hm):
     for name in hm.graph.read("SHOW VECTOR INDEXES YIELD name").column("name"):
         hm.graph.write(f"DROP INDEX {name}")
     hm.graph.write("MATCH (n) CALL (n) { DELETE n } IN TRANSACTIONS")
+
+
+def server_pid(home):
+    home.address()
+    return json.loads((home.folder / "server.json").read_text())["pid"]
 
 
 def write_csv(path, header, rows):

@@ -8,12 +8,25 @@ from typing import Any, TypeVar
 import neo4j
 from neo4j import exceptions
 
-from heteromed_cypher.errors import QueryError, ServerError
+from heteromed_cypher.errors import HeteroMedError, QueryError, ServerError
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import FORMAT_VERSION
 from heteromed_cypher.statements import statement
 
 T = TypeVar("T")
+
+_OUT_OF_MEMORY = (
+    "MemoryPoolOutOfMemoryError",
+    "TransactionMemoryLimit",
+    "TransactionOutOfMemoryError",
+    "OutOfMemoryError",
+)
+_CANNOT_WRITE = (
+    "TransactionLogError",
+    "TransactionCommitFailed",
+    "TransactionStartFailed",
+    "DatabaseUnavailable",
+)
 
 
 @dataclass(frozen=True)
@@ -59,8 +72,12 @@ class Graph:
 
     def read(self, cypher: str, parameters: Mapping[str, Any] | None = None, /, **more: Any) -> Rows:
         """Run a statement that the server will not let write."""
+        return self.read_within(None, cypher, {**(parameters or {}), **more})
+
+    def read_within(self, seconds: float | None, cypher: str, parameters: Mapping[str, Any]) -> Rows:
+        """The same, stopped by the server after this long. 0 is no limit, and None is the server's own."""
         with self.session(neo4j.READ_ACCESS) as session:
-            return _rows(session.run(cypher, {**(parameters or {}), **more}))
+            return _rows(session.run(neo4j.Query(cypher, timeout=seconds), dict(parameters)))
 
     def write(self, cypher: str, /, **parameters: Any) -> Rows:
         """Run a statement that commits by itself, as `IN TRANSACTIONS` requires."""
@@ -91,15 +108,17 @@ class Graph:
             raise ServerError(
                 f"Neo4j at {uri} refused the user name or password. Check NEO4J_USERNAME and NEO4J_PASSWORD."
             ) from error
-        except (exceptions.ServiceUnavailable, exceptions.SessionExpired) as error:
+        except (
+            exceptions.ServiceUnavailable,
+            exceptions.SessionExpired,
+            exceptions.IncompleteCommit,
+        ) as error:
             raise ServerError(
                 f"Neo4j at {uri} cannot be reached. Check that it is running and that NEO4J_URI is right; "
                 "for the managed database, unset NEO4J_URI and run `heteromed server start`."
             ) from error
         except exceptions.Neo4jError as error:
-            if error.code == "Neo.ClientError.Statement.AccessMode":
-                raise QueryError("Queries are read-only. Change data with `heteromed load`.") from error
-            raise QueryError(f"Neo4j refused the query: {error.message}") from error
+            raise _explained(error) from error
 
     def _check_format(self) -> None:
         version = self.read(statement("schema/format_version")).scalar()
@@ -108,6 +127,27 @@ class Graph:
                 f"This database has format {version}, and this HeteroMed reads format {FORMAT_VERSION}. "
                 "Upgrade HeteroMed."
             )
+
+
+def _explained(error: exceptions.Neo4jError) -> HeteroMedError:
+    title = (error.code or "").rpartition(".")[2]
+    if title == "AccessMode":
+        return QueryError("Queries are read-only. Change data with `heteromed load`.")
+    if title.startswith("TransactionTimedOut"):
+        return QueryError(
+            "The query ran too long and was stopped. Narrow it, or give `query` a longer --timeout."
+        )
+    if title in _OUT_OF_MEMORY:
+        return QueryError(
+            "Neo4j stopped a statement that needed too much memory. Narrow the query, or raise "
+            "server.memory.heap.max_size in neo4j.conf, restart the server and run the command again."
+        )
+    if title in _CANNOT_WRITE:
+        return ServerError(
+            "Neo4j cannot use its files, most often because the disk is full. Free some space, restart it "
+            f"(`heteromed server stop`), and run the command again. It said: {error.message}"
+        )
+    return QueryError(f"Neo4j refused the query: {error.message}")
 
 
 def _rows(result: neo4j.Result) -> Rows:

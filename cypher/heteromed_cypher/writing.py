@@ -28,8 +28,21 @@ def sole_writer(graph: Graph, command: str) -> Iterator[None]:
     with graph.session() as session:
         transaction = session.begin_transaction(metadata={"heteromed_writer": writer}, timeout=0)
         transaction.run(statement("schema/lock")).consume()
+        delete_hidden(graph)
         # Closing the session rolls the transaction back.
         yield
+
+
+def delete_hidden(graph: Graph) -> None:
+    """Delete what a restore has put out of sight: the graph that it replaced, or its own unfinished copy."""
+    if not graph.read(statement("admin/any_hidden")).scalar():
+        return
+    in_use = graph.read(statement("admin/indexes_in_use")).scalar()
+    for index in graph.read(statement("admin/model_indexes")).column("name"):
+        if index not in in_use:
+            graph.write(statement("models/drop_index", index=index))
+    for step in statement("admin/delete_hidden").split(";"):
+        graph.write(step)
 
 
 def _ensure_schema(graph: Graph) -> None:

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -112,6 +113,19 @@ def env() -> None:
     address = connect().graph.address
     for name in ("uri", "username", "password"):
         click.echo(f"NEO4J_{name.upper()}={shlex.quote(getattr(address, name))}")
+
+
+@server.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+def jars(folder: Path) -> None:
+    """Put Neo4j, GDS and Browser in a folder, for a machine with no network.
+
+    heteromed server jars offline-jars
+    """
+    from heteromed.server.jars import copy_jars
+
+    copy_jars(folder)
+    click.echo(printable(f"Copy {folder} to the other machine, and set HETEROMED_JARS to its path there."))
 
 
 COMMANDS = (server,)

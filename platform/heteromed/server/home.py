@@ -15,12 +15,18 @@ from pathlib import Path
 import psutil
 from platformdirs import user_data_path
 
+from heteromed.private import private_file
 from heteromed.server.browser import page_names, pages_folder
 from heteromed_cypher.errors import ServerError
 from heteromed_cypher.graph import Address
 
 log = logging.getLogger("heteromed")
 _PATIENCE_SECONDS = 600
+_LEAST_FREE_BYTES = 10 << 20
+_OUT_OF_MEMORY = "java.lang.OutOfMemoryError"
+_OUR_FILES = {"neo4j", "neo4j.conf", "password", "server.json", "server.lock", "backups.json"}
+# Recorded before a launch, so that the server is found even if its client dies at once.
+_UNKNOWN_PID = 0
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Home:
         self.folder = Path(folder).expanduser().resolve()
         self._neo4j = self.folder / "neo4j"
         self._run_file = self.folder / "server.json"
+        self._console_file = self._neo4j / "console.log"
         self._password_file = self.folder / "password"
 
     @property
@@ -49,7 +56,7 @@ class Home:
 
     def address(self) -> Address:
         """Where the server listens, after starting it if need be."""
-        return Address(f"bolt://127.0.0.1:{self._started().bolt}", "neo4j", self._password_file.read_text())
+        return Address(f"bolt://127.0.0.1:{self._started().bolt}", "neo4j", self._password())
 
     def browser_url(self) -> str:
         run = self._started()
@@ -58,21 +65,24 @@ class Home:
     def serve_guide(self, guide: str, style: str) -> str:
         """Returns the Browser command that shows the guide."""
         run = self._started()
-        for name, text in zip(page_names(self._password_file.read_text()), (guide, style), strict=True):
+        for name, text in zip(page_names(self._password()), (guide, style), strict=True):
             (pages_folder(self._neo4j) / name).write_text(text, "utf-8")
         return ":" + self._greeting(run.http).partition("; ")[2]
 
     def _greeting(self, http: int) -> str:
-        guide, style = (
-            f"http://127.0.0.1:{http}/browser/{name}" for name in page_names(self._password_file.read_text())
-        )
+        guide, style = (f"http://127.0.0.1:{http}/browser/{name}" for name in page_names(self._password()))
         return f"style {style}; play {guide}"
+
+    def delete_guides(self) -> None:
+        """Browser's guide names an example stay, which may be about to go."""
+        for guide in (self._neo4j / "browser").rglob("guide*.html"):
+            guide.unlink(missing_ok=True)
 
     def stop(self) -> bool:
         """Whether there was a server to stop."""
         if not self.is_running:
             return False
-        with self._locked(), suppress(psutil.NoSuchProcess):
+        with self.locked(), suppress(psutil.NoSuchProcess):
             if process := self._process():
                 process.terminate()
                 deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -88,10 +98,10 @@ class Home:
         run = self._last_run()
         if run and run.ready and self.is_running:
             return run
-        with self._locked():
+        with self.locked():
             run = self._last_run()
-            if not (run and self.is_running):
-                run = self._launch(run)
+            process = self._process()
+            run = replace(run, pid=process.pid) if run and process else self._launch(run)
             self._await(run)
             return self._record(replace(run, ready=True))
 
@@ -99,11 +109,16 @@ class Home:
         from heteromed.server import launch
 
         if not (self._neo4j / "data" / "databases").exists():
-            self._password_file.touch(0o600)
-            self._password_file.write_text(secrets.token_hex(16))
-            launch.write_first_password(self._neo4j, self._password_file.read_text())
+            with private_file(self._password_file) as file:
+                file.write(secrets.token_hex(16).encode())
+        self._neo4j.mkdir(mode=0o700, exist_ok=True)
+        # At every start, since Neo4j falls back on its default password if it has lost its users.
+        launch.write_first_password(self._neo4j, self._password())
+        if _OUT_OF_MEMORY in self._console():
+            log.warning("Neo4j last ended for lack of memory. %s", self._heap_hint)
         log.info("Starting Neo4j in %s. It keeps running until `heteromed server stop`.", self.folder)
         bolt, http = launch.free_ports([last.bolt, last.http] if last else [0, 0])
+        self._record(_Run(bolt, http, _UNKNOWN_PID, ready=False))
         process = launch.launch(self._neo4j, bolt, http, self.folder / "neo4j.conf", self._greeting(http))
         # The server outlives this object on purpose, so Popen need not warn that it still runs.
         process.returncode = 0
@@ -116,19 +131,44 @@ class Home:
             with suppress(OSError), socket.create_connection(("127.0.0.1", run.http), timeout=1):
                 return
             time.sleep(0.1)
-        console = self._neo4j / "console.log"
-        lines = console.read_text("utf-8", "replace").splitlines()
+        console = self._console()
+        if _OUT_OF_MEMORY in console or "Too small maximum heap" in console:
+            raise ServerError(f"Neo4j did not start: its heap is too small. {self._heap_hint}")
+        if psutil.disk_usage(str(self._neo4j)).free < _LEAST_FREE_BYTES:
+            raise ServerError(
+                f"Neo4j did not start: the disk that holds {self.folder} is full. Free some space."
+            )
+        lines = console.splitlines()
         causes = (
             [line for line in lines if re.search("Caused by|ERROR|Exception|^Error", line)]
             or lines
             or ["no output"]
         )
-        raise ServerError(f"Neo4j did not start: {causes[-1].strip()}\nThe whole log is in {console}.")
+        raise ServerError(
+            f"Neo4j did not start: {causes[-1].strip()}\nThe whole log is in {self._console_file}."
+        )
+
+    @property
+    def _heap_hint(self) -> str:
+        return f"Set server.memory.heap.max_size in {self.folder / 'neo4j.conf'} to 1g or more, as memory allows."
+
+    def _console(self) -> str:
+        return self._console_file.read_text("utf-8", "replace") if self._console_file.exists() else ""
+
+    def _password(self) -> str:
+        try:
+            return self._password_file.read_text().strip()
+        except FileNotFoundError as error:
+            raise ServerError(
+                f"{self._password_file} is missing. Put it back, or restore a backup into another --home."
+            ) from error
 
     def _process(self) -> psutil.Process | None:
-        if run := self._last_run():
+        if not (run := self._last_run()):
+            return None
+        for pid in psutil.pids() if run.pid == _UNKNOWN_PID else [run.pid]:
             with suppress(psutil.Error):
-                process = psutil.Process(run.pid)
+                process = psutil.Process(pid)
                 # The id may have gone to another program since.
                 if f"--home-dir={self._neo4j}" in process.cmdline():
                     return process
@@ -137,27 +177,29 @@ class Home:
     def _last_run(self) -> _Run | None:
         try:
             return _Run(**json.loads(self._run_file.read_text()))
-        except (FileNotFoundError, NotADirectoryError):
+        except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
 
     def _record(self, run: _Run) -> _Run:
-        partial = self._run_file.with_suffix(".part")
-        partial.write_text(json.dumps(asdict(run)))
-        partial.replace(self._run_file)
+        with private_file(self._run_file) as file:
+            file.write(json.dumps(asdict(run)).encode())
         return run
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Create the folder if need be, and keep other processes from changing its files."""
         from filelock import FileLock
 
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.folder.chmod(0o700)
+            # A folder that serves others too, such as /tmp, keeps its mode. What we put in it is private anyway.
+            if {entry.name for entry in self.folder.iterdir()} <= _OUR_FILES:
+                self.folder.chmod(0o700)
         except OSError as error:
             raise ServerError(
                 f"{self.folder} cannot be a home folder: {error.strerror}. Choose another with --home."
             ) from error
-        with FileLock(self.folder / "server.lock"):
+        with FileLock(self.folder / "server.lock", mode=0o600):
             yield
 
 

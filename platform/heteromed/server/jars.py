@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import os
+import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,12 +44,34 @@ class Jar:
 
 def ensure_jars() -> Path:
     """The folder that holds `lib` and `plugins`, after fetching whatever is missing or damaged."""
+    jars, name = _listed()
+    if not (offline := os.environ.get("HETEROMED_JARS")):
+        fetch_missing(jars, folder := cache_folder() / name)
+        return folder
+    folder = Path(offline).expanduser().absolute() / name
+    if wrong := next((jar for jar in jars if not jar.is_whole_in(folder)), None):
+        raise ServerError(
+            f"{folder / wrong.cached_path} is missing or damaged. Make the folder again with this release's "
+            "`heteromed server jars DIR`, or unset HETEROMED_JARS to fetch the jars."
+        )
+    return folder
+
+
+def copy_jars(target: Path) -> None:
+    """Make a folder that HETEROMED_JARS can name on a machine with no network."""
+    source = ensure_jars()
+    jars, name = _listed()
+    for jar in jars:
+        if not jar.is_whole_in(target / name):
+            (copy := target / name / jar.cached_path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / jar.cached_path, copy)
+
+
+def _listed() -> tuple[list[Jar], str]:
+    """The jars, and a folder name for this very list, so that two releases never share a classpath."""
     listing = Path(__file__).with_name("jars.txt").read_text("utf-8")
     lines = [line for line in listing.splitlines() if not line.startswith("#")]
-    # A folder for each list, so that two releases never share a classpath.
-    folder = cache_folder() / f"jars-{hashlib.sha256(' '.join(lines).encode()).hexdigest()[:12]}"
-    fetch_missing([Jar.parse(line) for line in lines], folder)
-    return folder
+    return list(map(Jar.parse, lines)), f"jars-{hashlib.sha256(' '.join(lines).encode()).hexdigest()[:12]}"
 
 
 def fetch_missing(jars: list[Jar], folder: Path) -> None:
@@ -68,17 +92,19 @@ def _fetch(session: requests.Session, repository: str, jar: Jar, folder: Path) -
     if jar.is_whole_in(folder):
         return
     url = f"{repository.rstrip('/')}/{jar.maven_path}"
+    # A mirror's address may hold a password.
+    shown = re.sub(r"//[^/]*@", "//", url)
     try:
         response = session.get(url, timeout=60)
         response.raise_for_status()
     except requests.RequestException as error:
         raise ServerError(
-            f"Could not fetch {url} ({type(error).__name__}). Check the network, set HETEROMED_MAVEN_MIRROR "
-            f"to a Maven mirror, or copy {folder} from a machine that has it."
+            f"Could not fetch {shown} ({type(error).__name__}). Check the network, set HETEROMED_MAVEN_MIRROR "
+            "to a Maven mirror, or set HETEROMED_JARS to a folder that `heteromed server jars DIR` made elsewhere."
         ) from error
     if hashlib.sha256(response.content).hexdigest() != jar.sha256:
         raise ServerError(
-            f"{url} does not match its checksum, so it was not kept. Check the mirror or proxy."
+            f"{shown} does not match its checksum, so it was not kept. Check the mirror or proxy."
         )
     target = folder / jar.cached_path
     target.parent.mkdir(exist_ok=True)
