@@ -17,11 +17,35 @@ _SOCIAL = (
     r"|armed forces|transport problems?|access to transportation|food insecurity|risk activity|lives alone"
     r"|smokes|smoker|drinking behavior|misuses drugs|medication review due|body mass index)\b|^stress$"
 )
-_SOCIAL_CODES = (
-    "160903007 160904001 73438004 741062008 73595000 422650009 423315002 706893006 424393004 266948004 224299000 "
-    "473461003 224295006 5251000175109 105531004 32911000 446654005 224355006 266934004 713458007 160968000 "
-    "10939881000119105 361055000 449868002 314529007 162864005 408512008"
-).split()
+_SOCIAL_CODES = [
+    "160903007",
+    "160904001",
+    "73438004",
+    "741062008",
+    "73595000",
+    "422650009",
+    "423315002",
+    "706893006",
+    "424393004",
+    "266948004",
+    "224299000",
+    "473461003",
+    "224295006",
+    "5251000175109",
+    "105531004",
+    "32911000",
+    "446654005",
+    "224355006",
+    "266934004",
+    "713458007",
+    "160968000",
+    "10939881000119105",
+    "361055000",
+    "449868002",
+    "314529007",
+    "162864005",
+    "408512008",
+]
 _SYMPTOM = (
     r"^(cough|fever|chills?|fatigue|dyspnea|wheezing|nausea|vomiting( symptom)?|diarrhea( symptom)?|headache"
     r"|dizziness|hemoptysis|sputum finding|nasal congestion|sore throat( symptom)?|loss of taste"
