@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 import heteromed
-from helpers import wipe
+from helpers import small_home, wipe
 from heteromed.cli import main
 from heteromed.server.home import Home
 from heteromed.simulation import simulate
@@ -27,6 +27,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     """Tests erase graphs, so they use a server of the developer's own only if it is named twice, and is empty."""
     os.environ.pop("HETEROMED_HOME", None)
+    # A test's server ends before Java's optimising compiler has paid for itself.
+    os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
     uri = config.getoption("--erase-server")
     if uri is None:
         for name in [name for name in os.environ if name.startswith("NEO4J_")]:
@@ -53,17 +55,14 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="session")
-def homes(tmp_path_factory, pytestconfig):
+def homes(tmp_path_factory, pytestconfig, request):
     """Two servers side by side: one that tests erase, and one that keeps the trained hospital."""
-    pair = [Home(tmp_path_factory.mktemp(name) / "home with spaces") for name in ("scratch", "hospital")]
-    for home in pair:
-        home.folder.mkdir(mode=0o700)
-        (home.folder / "neo4j.conf").write_text(
-            "server.memory.heap.max_size=1g\nserver.memory.pagecache.size=256m\n"
-        )
+    pair = [small_home(tmp_path_factory.mktemp(name) / "home with spaces") for name in ("hm", "hospital")]
+    used = {name for item in request.session.items for name in item.fixturenames}
     with ThreadPoolExecutor() as pool:
         try:
-            if not (own := pytestconfig.getoption("--erase-server")):
+            # Each would start on first use, but together is quicker.
+            if not (own := pytestconfig.getoption("--erase-server")) and {"hm", "hospital"} <= used:
                 list(pool.map(Home.address, pair))
             yield pair
             if own:

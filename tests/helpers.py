@@ -5,6 +5,7 @@ from functools import partial
 
 import polars as pl
 
+from heteromed.server.home import Home
 from heteromed_loaders.reduction import reduce_files
 from heteromed_loaders.sources import reader_for
 
@@ -23,6 +24,14 @@ def wipe(hm):
     for name in hm.graph.read("SHOW VECTOR INDEXES YIELD name").column("name"):
         hm.graph.write(f"DROP INDEX {name}")
     hm.graph.write("MATCH (n) CALL (n) { DELETE n } IN TRANSACTIONS")
+
+
+def small_home(folder, heap="1g"):
+    folder.mkdir(mode=0o700, exist_ok=True)
+    (folder / "neo4j.conf").write_text(
+        f"server.memory.heap.max_size={heap}\nserver.memory.pagecache.size=256m\n"
+    )
+    return Home(folder)
 
 
 def server_pid(home):

@@ -27,7 +27,7 @@ def run_of(home):
 def test_servers_are_closed_to_others(homes):
     assert homes[0].address().password != homes[1].address().password
     for home in homes:
-        process, address = psutil.Process(run_of(home)["pid"]), home.address()
+        address, process = home.address(), psutil.Process(run_of(home)["pid"])
         hosts = {connection.laddr.ip for connection in process.net_connections()}
         assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1"}
         assert stat.S_IMODE(home.folder.stat().st_mode) == 0o700

@@ -21,13 +21,20 @@ def check_writable(path: Path, force: bool) -> None:
 @contextmanager
 def private_file(path: Path) -> Iterator[Path]:
     """Yields a file to write, which takes the place of `path` once it is whole."""
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    os.close(handle)
     try:
-        yield Path(name)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+        # Not hidden: what a killed command leaves holds patient data too, and should be seen.
+        handle, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name[:50]}.", suffix=".part")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                yield Path(name)
+                os.fsync(file)
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Check the folder and its free space."
+        ) from error
 
 
 def write_private(path: Path, text: str) -> None:

@@ -4,24 +4,21 @@ from pathlib import Path
 
 from heteromed import erasure
 from heteromed.api.connection import Connection, Table
+from heteromed.private_files import check_writable
 from heteromed.server.home import own_server
 from heteromed.status import require_stays
-from heteromed_cypher.errors import InputError
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.writing import sole_writer
 
 
 class AdminVerbs(Connection[Table]):
-    def backup(self, file: str | Path, *, replace: bool = False) -> Path:
+    def backup(self, file: str | Path, *, force: bool = False) -> Path:
         """Write the whole database to one file that only you can read. Readers carry on, and writers wait."""
         from heteromed.backups import register
         from heteromed.backups.save import save
 
         path = Path(file).expanduser().resolve()
-        if path.exists() and not (replace and path.is_file()):
-            raise InputError(
-                f"{path} exists. Choose another file name, or add --replace to overwrite a file."
-            )
+        check_writable(path, force)
         # An empty backup, from a mistyped home, would be found out too late.
         require_stays(self.graph)
         with sole_writer(self.graph, "heteromed backup"):
@@ -43,7 +40,7 @@ class AdminVerbs(Connection[Table]):
         with sole_writer(self.graph, "heteromed restore"):
             check_target(self.graph, replace=replace, managed=managed)
             register.remember(self.home, backup.path)
-            self.home.delete_guides()
+            self.home.delete_guide()
             restore(self.graph, backup, managed=managed)
 
     def unload(self, dataset: str, *, dry_run: bool = False) -> Table:
@@ -63,7 +60,7 @@ class AdminVerbs(Connection[Table]):
             rows = chosen.counts("would remove")
         else:
             with sole_writer(self.graph, "heteromed forget" if one_patient else "heteromed unload"):
-                self.home.delete_guides()
+                self.home.delete_guide()
                 rows = (erasure.forget if one_patient else erasure.unload)(
                     self.graph, select(self.graph, name)
                 )

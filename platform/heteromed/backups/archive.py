@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from heteromed_cypher.errors import InputError
@@ -32,7 +32,7 @@ class Writer:
 
 
 @contextmanager
-def writing(file: IO[bytes], format_version: int) -> Iterator[Writer]:
+def writing(file: Path, format_version: int) -> Iterator[Writer]:
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         yield (writer := Writer(archive))
         archive.writestr(_MANIFEST, json.dumps({"format_version": format_version, "parts": writer.checksums}))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heteromed.backups.archive import Reader
-from heteromed.private import private_file
+from heteromed.private_files import write_private
 from heteromed.server.home import Home
 from heteromed_cypher.errors import InputError
 
@@ -15,8 +15,7 @@ _FILE = "backups.json"
 def remember(home: Home, backup: Path) -> None:
     with home.locked():
         known = dict.fromkeys([*_known(home), str(backup)])
-        with private_file(home.folder / _FILE) as file:
-            file.write(json.dumps(list(known), indent=0).encode())
+        write_private(home.folder / _FILE, json.dumps(list(known), indent=0))
 
 
 def copies(home: Home, dataset: str, patient: str | None) -> Iterator[tuple[str, str]]:

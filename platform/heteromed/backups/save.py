@@ -7,7 +7,7 @@ from typing import Any
 
 from heteromed.backups import archive
 from heteromed.backups.values import encoded
-from heteromed.private import private_file
+from heteromed.private_files import private_file
 from heteromed.progress import progress
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.parallel import in_parallel

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from heteromed.cli.shared import connect, format_option, printable, show
+from heteromed.cli.shared import connect, force_option, format_option, printable, show
 from heteromed_cypher.rows import Rows
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Count what would go. Remove nothing.")
@@ -15,13 +15,13 @@ _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first. 
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--replace", is_flag=True, help="Overwrite FILE, once the new backup is whole.")
-def backup(file: Path, replace: bool) -> None:
+@force_option
+def backup(file: Path, force: bool) -> None:
     """Write the whole database to one file. It is not encrypted, and only you can read it.
 
     heteromed backup monday.zip
     """
-    path = connect().backup(file, replace=replace)
+    path = connect().backup(file, force=force)
     click.echo(printable(f"Wrote {path} ({path.stat().st_size / 1e6:,.1f} MB)."), err=True)
 
 

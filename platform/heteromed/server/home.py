@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 from platformdirs import user_data_path
 
-from heteromed.private import private_file
+from heteromed.private_files import write_private
 from heteromed.server.browser import page_names, pages_folder
 from heteromed_cypher.errors import ServerError
 from heteromed_cypher.graph import Address
@@ -66,17 +66,18 @@ class Home:
         """Returns the Browser command that shows the guide."""
         run = self._started()
         for name, text in zip(page_names(self._password()), (guide, style), strict=True):
-            (pages_folder(self._neo4j) / name).write_text(text, "utf-8")
+            write_private(pages_folder(self._neo4j) / name, text)
         return ":" + self._greeting(run.http).partition("; ")[2]
 
     def _greeting(self, http: int) -> str:
         guide, style = (f"http://127.0.0.1:{http}/browser/{name}" for name in page_names(self._password()))
         return f"style {style}; play {guide}"
 
-    def delete_guides(self) -> None:
+    def delete_guide(self) -> None:
         """Browser's guide names an example stay, which may be about to go."""
-        for guide in (self._neo4j / "browser").rglob("guide*.html"):
-            guide.unlink(missing_ok=True)
+        if self._password_file.exists():
+            guide, _ = page_names(self._password())
+            (pages_folder(self._neo4j) / guide).unlink(missing_ok=True)
 
     def stop(self) -> bool:
         """Whether there was a server to stop."""
@@ -109,8 +110,7 @@ class Home:
         from heteromed.server import launch
 
         if not (self._neo4j / "data" / "databases").exists():
-            with private_file(self._password_file) as file:
-                file.write(secrets.token_hex(16).encode())
+            write_private(self._password_file, secrets.token_hex(16))
         self._neo4j.mkdir(mode=0o700, exist_ok=True)
         # At every start, since Neo4j falls back on its default password if it has lost its users.
         launch.write_first_password(self._neo4j, self._password())
@@ -181,8 +181,7 @@ class Home:
             return None
 
     def _record(self, run: _Run) -> _Run:
-        with private_file(self._run_file) as file:
-            file.write(json.dumps(asdict(run)).encode())
+        write_private(self._run_file, json.dumps(asdict(run)))
         return run
 
     @contextmanager
