@@ -70,10 +70,13 @@ def _write(home: Path, files: Path) -> Side:
 
 def _load_csv(home: Path, files: Path, work: Path) -> Side:
     graph, reduced = heteromed.connect(home).graph, Load.read("mimic3", [files]).reduced
-    write_plan(graph, plan_load(graph, replace(reduced, links=reduced.links.clear()), None))
-    concepts = reduced.concepts[reduced.links["concept"]]
-    links = reduced.links.with_columns(
-        concepts["kind"], stay=reduced.stays["id"].gather(reduced.links["stay"]), concept=concepts["id"]
+    whole = reduced.shards.whole()
+    write_plan(
+        graph, plan_load(graph, replace(reduced, shards=[replace(whole, links=whole.links.clear())]), None)
+    )
+    concepts = reduced.concepts[whole.links["concept"]]
+    links = whole.links.with_columns(
+        concepts["kind"], stay=whole.stays["id"].gather(whole.links["stay"]), concept=concepts["id"]
     )
     side = Side()
     for (kind,), rows in links.sort("stay").group_by("kind"):

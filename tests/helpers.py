@@ -2,6 +2,7 @@ import csv
 import json
 import random
 from functools import partial
+from types import SimpleNamespace
 
 import polars as pl
 
@@ -90,8 +91,10 @@ def counts(loaded, section):
     return rows.groupby("item")["count"].sum().to_dict()
 
 
-def reduced(format, *paths, dates=None, **options):
-    return reduce_files(partial(reader_for(format), paths=paths, **options), dates)
+def reduced(format, *paths, dates=None, spark=None, **options):
+    """A reduced load, with all its `stays` and `links` at hand."""
+    records = reduce_files(partial(reader_for(format), paths=paths, **options), dates, spark=spark)
+    return SimpleNamespace(**vars(records), **vars(records.shards.whole()))
 
 
 def links_of(records):

@@ -29,23 +29,20 @@ class LoadReport:
 
 
 def report_on(plan: Plan, split: str | None) -> LoadReport:
-    reduced, stays = plan.reduced, plan.stays
+    reduced, tally = plan.reduced, plan.tally
     rows: list[tuple[str, str, int, str]] = [
-        ("loaded", "patients", stays["patient"].n_unique(), ""),
-        ("loaded", "stays", len(stays), ""),
+        ("loaded", name, tally[name], "") for name in ("patients", "stays")
     ]
-    links = dict(plan.links["kind"].value_counts().rows())
     concepts = dict(reduced.concepts["kind"].value_counts().rows())
     for kind in (kind for kind in KINDS if kind in reduced.kinds):
         detail = (
             f"links to {concepts.get(kind, 0):,} concepts, from {reduced.rows_by_kind.get(kind, 0):,} records"
         )
-        rows.append(("loaded", kind, links.get(kind, 0), detail))
-    new = stays["node"].null_count()
-    changed = int(stays["changed"].sum())
-    states = {"new": new, "updated": changed - new, "unchanged": len(stays) - changed}
-    rows += [("change", state, count, "stays") for state, count in states.items() if count]
-    splits = dict(stays["split"].value_counts().rows())
+        rows.append(("loaded", kind, tally[kind], detail))
+    rows += [
+        ("change", state, tally[state], "stays") for state in ("new", "updated", "unchanged") if tally[state]
+    ]
+    splits = {name: tally[name] for name in SPLITS if tally[name]}
     why = {UNUSED: "stays, whose patients are already in another split"}
     rows += [("split", name, splits[name], why.get(name, "stays")) for name in SPLITS if name in splits]
     rows += [
@@ -73,12 +70,11 @@ def _remarks(plan: Plan, splits: dict[str, int], request: str | None) -> list[st
 
 
 def _samples(plan: Plan) -> Rows:
-    first_stays = plan.links.group_by("kind").agg(pl.min("stay"))
-    links = plan.links.join(first_stays, on=["kind", "stay"]).sort("kind", "concept")
+    links = plan.first_links.sort("kind", "id", "concept").filter(pl.col("id") == pl.first("id").over("kind"))
     links = links.group_by("kind", maintain_order=True).head(_SAMPLES_OF_EACH_KIND)
     samples = pl.concat(
         [
-            plan.stays.select(stay="id", patient="patient")[links["stay"]],
+            links.select(stay="id", patient="patient"),
             plan.reduced.concepts.select("kind", "system", "code", "name")[links["concept"]],
             links.select("hour", "value", "priority"),
         ],

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from heteromed.lexicons import OWN
 from heteromed.progress import progress
 from heteromed.publishing.catalogue import all_models
@@ -56,13 +54,8 @@ class Load:
             inspect.signature(reader).bind(None, paths, **options)
         except TypeError as error:
             raise InputError(f"Wrong options for the format {format}: {error}.") from error
-        reduced = reduce_files(partial(reader, paths=paths, **options), dates)
-        stays = reduced.stays.with_columns(
-            (pl.lit(prefix) + pl.col(id)).alias(id) for id in ("id", "patient")
-        )
-        named = replace(
-            reduced, stays=stays, dataset=dataset or reduced.dataset, source=source or reduced.source
-        )
+        reduced = reduce_files(partial(reader, paths=paths, **options), dates, prefix)
+        named = replace(reduced, dataset=dataset or reduced.dataset, source=source or reduced.source)
         return cls(named, paths or [Path(file) for file in reduced.unused_columns], split)
 
     def preview(self, graph: Graph) -> LoadReport:
@@ -75,7 +68,7 @@ class Load:
             files = sorted(path.resolve().name for path in self.paths)
             key = {"dataset": plan.dataset, "source": self.reduced.source, "files": files}
             report = report_on(plan, self.split)
-            if changed := int(plan.stays["changed"].sum()):
+            if changed := plan.changed:
                 graph.write(statement("load/begin"), account=report.account(), **key)
             with progress(f"Writing {changed:,} stays", changed) as advance:
                 write_plan(graph, plan, advance)

@@ -1,8 +1,8 @@
 """Tables on disk as lazy frames. This is the only part of reading that knows the engine."""
 
 from heteromed_loaders.files.cells import Cell, DateOrder, Number, Text, Time, Whole, column_key
-from heteromed_loaders.files.frames import Frame, split_items
-from heteromed_loaders.files.table import Files, Table
+from heteromed_loaders.files.frames import Frame, chunks, split_items
+from heteromed_loaders.files.table import Files, Table, reading
 
 __all__ = [
     "Cell",
@@ -14,6 +14,8 @@ __all__ = [
     "Text",
     "Time",
     "Whole",
+    "chunks",
     "column_key",
+    "reading",
     "split_items",
 ]

@@ -1,9 +1,19 @@
 """The few steps that narwhals lacks, for each engine."""
 
+from collections.abc import Iterator
+
 import narwhals as nw
 import polars as pl
 
 Frame = nw.LazyFrame[pl.LazyFrame]
+
+_CHUNK_ROWS = 500_000
+
+
+def chunks(frame: Frame) -> Iterator[pl.DataFrame]:
+    """The rows in any order. The first chunk is empty, so that even a frame without rows gives its columns."""
+    yield pl.DataFrame(schema=frame.to_native().collect_schema())
+    yield from frame.to_native().collect_batches(chunk_size=_CHUNK_ROWS, maintain_order=False)
 
 
 def split_items(frame: Frame, column: str, separator: str) -> Frame:

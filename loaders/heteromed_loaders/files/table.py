@@ -4,13 +4,13 @@ A load first reads quickly and strictly: Polars streams the file and fails on an
 again with care, in memory, which accepts other spellings and names the row of a real fault.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import narwhals as nw
 import polars as pl
@@ -20,6 +20,8 @@ from heteromed_loaders.files import spellings
 from heteromed_loaders.files.cells import Cell, DateOrder, Text, Time, Whole, column_key
 from heteromed_loaders.files.delimited import ROW, Layout, find_layout, read_carefully
 from heteromed_loaders.files.frames import Frame
+
+T = TypeVar("T")
 
 _TIME_FORMAT = "%Y-%m-%d %H:%M:%S%.f"
 _STREAMED_ROWS = 1000
@@ -42,6 +44,19 @@ class Files:
         if path not in self.tables:
             self.tables[path] = Table(path, expected, self)
         return self.tables[path]
+
+
+def reading(work: Callable[[Files], T], date_order: DateOrder | None, spark: str | None) -> T:
+    try:
+        return work(Files(careful=False, date_order=date_order))
+    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError, OSError):
+        pass
+    files = Files(careful=True, date_order=date_order)
+    try:
+        return work(files)
+    except (pl.exceptions.ComputeError, OSError) as error:
+        names = ", ".join(str(path) for path in files.tables)
+        raise InputError(f"Could not read {names}: {error}") from error
 
 
 class Table:

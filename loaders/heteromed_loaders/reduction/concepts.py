@@ -7,7 +7,7 @@ import polars as pl
 
 from heteromed_cypher.errors import InputError
 from heteromed_cypher.schema import KINDS, LOCAL_SYSTEM
-from heteromed_loaders.files import Frame
+from heteromed_loaders.files import Frame, chunks
 from heteromed_loaders.terminology import icd
 from heteromed_loaders.terminology.codes import (
     ICD9,
@@ -65,7 +65,7 @@ def _refuse_lost_zeros(spellings: pl.DataFrame) -> None:
 
 
 def _named_from(dictionary: Frame, concepts: pl.DataFrame) -> pl.DataFrame:
-    entries = dictionary.to_native().drop_nulls(["code", "name"]).collect()
+    entries = pl.concat(chunks(dictionary.drop_nulls(["code", "name"])))
     entries = entries.join(concepts.filter(pl.col("name").is_null()), on="kind", how="semi")
     if "system" not in entries.columns:
         entries = entries.with_columns(system=None)

@@ -2,54 +2,109 @@
 
 from collections.abc import Iterator, Sequence
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.schema import KIND_SPELLINGS, KINDS
+from heteromed_loaders import limits
+from heteromed_loaders.files import chunks
 from heteromed_loaders.records import EVENT_COLUMNS, LeftOut, Part
 from heteromed_loaders.reduction.stays import refuse_long_text
 from heteromed_loaders.reduction.tally import set_aside
+from heteromed_loaders.spool import by_hash
 
-_CHUNK_ROWS = 500_000
 _SPELLING = ["kind", "system", "code", "name"]
 _DEMOGRAPHIC = [name for name, kind in KINDS.items() if kind.demographic]
 _LATEST_SECOND = 2**31 - 2
-_LACKS = {"stay": "no stay id", "kind": "no kind", "code": "no code", "number": "its stay is not in the load"}
+_LACKS = {"stay": "no stay id", "kind": "no kind", "code": "no code"}
+_MERGED = {
+    "hour": pl.min("hour"),
+    "priority": pl.min("priority"),
+    "first": pl.min("first"),
+    "value": pl.col("value").min_by("first"),
+    "rows": pl.sum("rows"),
+}
 
 
-def gather_events(
-    parts: Sequence[Part], stay_ids: pl.Series, left_out: LeftOut
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The events, with `stay` and `concept` as row numbers, and the spellings that `concept` points into."""
-    if not parts:
-        raise InputError("There are no events to load. Give the mapping a rule for at least one kind.")
-    stays = stay_ids.to_frame("stay").with_row_index("number").lazy()
-    events, spellings = [], []
-    seen = 0
-    for part in parts:
-        for chunk in _chunks(part, stays):
-            chunk = chunk.with_row_index("concept").with_columns(
-                pl.min("concept").over(*_SPELLING, "left_out")
+class Events:
+    """A load's events in buckets by their stay's id, each with the number of its spelling as `concept`."""
+
+    def __init__(self, parts: Sequence[Part], left_out: LeftOut) -> None:
+        if not parts:
+            raise InputError("There are no events to load. Give the mapping a rule for at least one kind.")
+        self.buckets = by_hash("stay")
+        self._parts, self._left_out = parts, left_out
+        tables: list[pl.DataFrame] = []
+        for number, part in enumerate(parts):
+            tables.append(self._add(part, sum(map(len, tables))).with_columns(part=number))
+        self._spellings = pl.concat(tables, rechunk=True)
+        self._rows = np.zeros(len(self._spellings), np.int64)
+
+    def take(self, buckets: range, stay_ids: pl.Series) -> pl.DataFrame:
+        """The events of these stays, with `stay` as a place among them. Others in the buckets are counted."""
+        stays = stay_ids.to_frame("stay").with_row_index("number")
+        events = self.buckets.take(buckets).join(stays, on="stay", how="left")
+        if events["number"].has_nulls():
+            strays = events.filter(pl.col("number").is_null())
+            strays = self._spellings.select("kind", "part")[strays["concept"]].with_columns(strays["rows"])
+            for kind, part, count in strays.group_by("kind", "part").agg(pl.sum("rows")).rows():
+                self._left_out[self._parts[part].file.name, kind, "its stay is not in the load"] += count
+            events = events.drop_nulls("number")
+        events = collapse(events.drop("stay").rename({"number": "stay"}))
+        np.add.at(self._rows, events["concept"].to_numpy(), events["rows"].to_numpy().astype(np.int64))
+        self._refuse_crowded_stays(events, stay_ids)
+        return events.drop("rows")
+
+    def spellings_in_use(self) -> pl.DataFrame:
+        """Once all events have been taken: each `spelling`, with its `file`, a `row`, and its number of `rows`."""
+        files = pl.Series([str(part.file) for part in self._parts]).gather(self._spellings["part"])
+        return self._spellings.with_columns(file=files, rows=pl.Series(self._rows)).filter(pl.col("rows") > 0)
+
+    def _add(self, part: Part, first_number: int) -> pl.DataFrame:
+        """Returns the part's spellings."""
+        known = pl.DataFrame(
+            schema={"spelling": pl.UInt32, **dict.fromkeys(_SPELLING, pl.String), "row": pl.Int64}
+        )
+        for chunk in _chunks(part):
+            index = pl.int_range(pl.len(), dtype=pl.UInt32).alias("index")
+            chunk = chunk.with_columns(index).with_columns(
+                concept=pl.min("index").over(*_SPELLING, "left_out"), place=pl.min("index").over("stay")
             )
             distinct = chunk.group_by("concept").agg(
-                pl.first(*_SPELLING, "left_out"), pl.min("row"), rows=pl.sum("repeats")
+                pl.first(*_SPELLING, "left_out"), pl.min("row"), pl.sum("rows")
             )
-            distinct = set_aside(_with_known_kinds(distinct, part), part.file.name, left_out)
+            distinct = set_aside(_with_known_kinds(distinct, part), part.file.name, self._left_out)
             refuse_long_text(distinct, ["code", "system"], part.file)
-            numbers = distinct.select(
-                "concept", on_arrival=pl.when(pl.col("kind").is_in(_DEMOGRAPHIC)).then(0.0)
+            fresh = distinct.join(known, on=_SPELLING, how="anti", nulls_equal=True)
+            fresh = (
+                fresh.group_by(_SPELLING)
+                .agg(pl.min("row"))
+                .with_row_index("spelling", first_number + len(known))
             )
-            rows = chunk.select("number", "concept", "hour", "value", "priority", "first").join(
-                numbers.with_row_index("spelling", seen), on="concept"
+            # A copy, which lets go of the chunk's text.
+            known = pl.concat([known, pl.DataFrame(fresh.to_dict(as_series=False), known.schema)])
+            numbers = distinct.join(known, on=_SPELLING, nulls_equal=True).select(
+                "concept", "spelling", on_arrival=pl.when(pl.col("kind").is_in(_DEMOGRAPHIC)).then(0.0)
             )
+            rows = chunk.select("place", "concept", *_MERGED).join(numbers, on="concept")
             hour = pl.coalesce("hour", "on_arrival")
-            events.append(
-                collapse(rows.select(hour, "value", "priority", "first", stay="number", concept="spelling"))
+            rows = collapse(
+                rows.select(hour, "value", "priority", "first", "rows", stay="place", concept="spelling")
             )
-            spellings.append(distinct.with_columns(file=pl.lit(str(part.file))))
-            seen += len(distinct)
-    return pl.concat(events), pl.concat(spellings)
+            self.buckets.add(rows.with_columns(chunk["stay"].gather(rows["stay"])))
+        return known
+
+    def _refuse_crowded_stays(self, events: pl.DataFrame, stay_ids: pl.Series) -> None:
+        counts = np.bincount(events["stay"].to_numpy(), minlength=1)
+        if counts.max() > limits.EVENTS_OF_A_STAY:
+            stay = int(counts.argmax())
+            part = self._spellings["part"].gather(events.filter(stay=stay)["concept"]).mode()[0]
+            raise InputError(
+                f"{self._parts[part].file}: stay {stay_ids[stay]!r} has {counts.max():,} different events, and the "
+                f"limit is {limits.EVENTS_OF_A_STAY:,}. Check the columns for the stay and the code."
+            )
 
 
 def collapse(events: pl.DataFrame) -> pl.DataFrame:
@@ -65,31 +120,28 @@ def collapse(events: pl.DataFrame) -> pl.DataFrame:
     merged = (
         events.filter(repeats)
         .group_by("stay", "concept")
-        .agg(pl.min("hour", "priority", "first"), pl.col("value").min_by("first"))
+        .agg(merge for name, merge in _MERGED.items() if name in events.columns)
     )
     return pl.concat([events.filter(~repeats), merged.select(events.columns)])
 
 
-def _chunks(part: Part, stays: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    frame = part.frame.to_native()
-    given = frame.collect_schema().names()
+def _chunks(part: Part) -> Iterator[pl.DataFrame]:
+    given = part.frame.collect_schema().names()
     typed = {
         name: (pl.col(name) if name in given else pl.lit(None)).cast(dtype)
         for name, dtype in EVENT_COLUMNS.to_polars().items()
     }
+    # A source that has merged rows itself says how many each one stands for.
+    rows = (pl.col("repeats") if "repeats" in given else pl.lit(1)).cast(pl.UInt32)
     # Values go by time, then by row, and missing ones come last.
     second = (
         (pl.col("hour") * 3600).clip(-_LATEST_SECOND, _LATEST_SECOND).fill_null(_LATEST_SECOND).cast(pl.Int64)
     )
     first = pl.when(pl.col("value").is_null()).then(2**63 - 1).otherwise(second * 2**32 + pl.col("row"))
-    # A source that has merged rows itself says how many each one stands for.
-    repeats = pl.col("repeats") if "repeats" in given else pl.lit(1)
     reasons = [pl.when(pl.col(column).is_null()).then(pl.lit(why)) for column, why in _LACKS.items()]
-    events = frame.select("row", **typed, repeats=repeats.cast(pl.Int64)).join(stays, on="stay", how="left")
-    events = events.with_columns(first=first, left_out=pl.coalesce("left_out", *reasons)).drop("stay")
-    # A part without rows still gives the columns.
-    yield pl.DataFrame(schema=events.collect_schema())
-    yield from events.collect_batches(chunk_size=_CHUNK_ROWS, maintain_order=False)
+    for chunk in chunks(part.frame.select(nw.col(*(it for it in given if it in (*typed, "row", "repeats"))))):
+        events = chunk.select(pl.col("row").cast(pl.Int64), **typed, rows=rows)
+        yield events.with_columns(first=first, left_out=pl.coalesce("left_out", *reasons))
 
 
 def _with_known_kinds(rows: pl.DataFrame, part: Part) -> pl.DataFrame:

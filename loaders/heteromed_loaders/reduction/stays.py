@@ -1,14 +1,16 @@
 """One checked row for each stay."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from heteromed_cypher.errors import InputError
+from heteromed_loaders import limits
+from heteromed_loaders.files import chunks
 from heteromed_loaders.records import LeftOut, Part
 from heteromed_loaders.reduction.tally import set_aside
+from heteromed_loaders.spool import by_hash
 
-MAX_TEXT_BYTES = 2000
 _ALWAYS = pl.Schema(
     {
         "id": pl.String(),
@@ -18,63 +20,98 @@ _ALWAYS = pl.Schema(
         "position": pl.Int64(),
     }
 )
-_OUR_PROPERTIES = (
-    "split",
-    "dataset",
-    "loaded_from",
-    "source_position",
-    "rows",
-    "kind",
-    "file",
-    "gender",
-    "eth",
-)
+_SAMPLED = 200
+_OUR_PROPERTIES = ("split", "dataset", "loaded_from", "source_position", "rows", "kind", "file", "gender", "eth")  # fmt: skip
 
 
-def gather_stays(parts: Sequence[Part], left_out: LeftOut) -> pl.DataFrame:
-    if not parts:
-        raise InputError("There is nothing to load. Name at least one file that holds records.")
-    blank = pl.DataFrame(schema=_ALWAYS)
-    rows = pl.concat([blank, *(_distinct(part, left_out) for part in parts)], how="diagonal_relaxed")
-    if rows.is_empty():
-        why = "; ".join(f"{count} rows: {reason}" for (_, _, reason), count in left_out.items())
-        raise InputError(
-            f"{parts[0].file} holds no stays{f' ({why})' if why else ''}, so nothing was loaded."
-        )
-    properties = [name for name in rows.columns if name not in ("id", "file", "row")]
-    if rows["id"].is_duplicated().any():
-        _refuse_contradictions(rows, properties)
-        rows = rows.group_by("id").agg(pl.col(properties).drop_nulls().first())
-    stays = rows.select("id", *properties).sort("id")
-    return stays.with_columns(_as_number_if_one(stays[name]) for name in properties if name not in _ALWAYS)
+class Stays:
+    """A load's rows of stays, in buckets by id."""
+
+    def __init__(self, parts: Sequence[Part], left_out: LeftOut) -> None:
+        if not parts:
+            raise InputError("There is nothing to load. Name at least one file that holds records.")
+        self.buckets = by_hash("id")
+        self._samples: list[pl.Series] = []
+        blanks = [pl.DataFrame(schema=_ALWAYS), *(next(_distinct(part, left_out)) for part in parts)]
+        blank = pl.concat(blanks, how="diagonal_relaxed")
+        self._properties = [name for name in blank.columns if name not in ("id", "row")]
+        # Further properties are numbers until a cell shows otherwise.
+        self._numeric: dict[str, pl.DataType] = {
+            name: pl.Int64()
+            for name, dtype in blank.schema.items()
+            if name not in _ALWAYS and dtype == pl.String
+        }
+        files = pl.Enum(sorted({str(part.file) for part in parts}))
+        for part in parts:
+            for rows in _distinct(part, left_out):
+                rows = pl.concat([blank, rows], how="diagonal_relaxed")
+                self.buckets.add(rows.with_columns(file=pl.lit(str(part.file), files)))
+                # A copy, which lets go of the chunk's text.
+                sample = (
+                    rows.gather_every(_SAMPLED).select(pl.coalesce("patient", "id")).to_series().to_list()
+                )
+                self._samples.append(pl.Series(sample, dtype=pl.String))
+        if not self.buckets.sizes.any():
+            why = "; ".join(f"{count} rows: {reason}" for (_, _, reason), count in left_out.items())
+            raise InputError(
+                f"{parts[0].file} holds no stays{f' ({why})' if why else ''}, so nothing was loaded."
+            )
+
+    def sample_of_patients(self) -> pl.Series:
+        return pl.concat(self._samples)
+
+    def take(self, buckets: range) -> pl.DataFrame:
+        rows = self.buckets.take(buckets)
+        if rows["id"].n_unique() < len(rows):
+            _refuse_contradictions(rows, self._properties)
+            rows = rows.group_by("id").agg(pl.col(self._properties).drop_nulls().first())
+        for name in self._numeric:
+            self._numeric[name] = _widened(self._numeric[name], rows[name].unique())
+        return rows.select("id", *self._properties)
+
+    def number_columns(self) -> list[pl.Expr]:
+        """Once all stays have been taken: the properties that hold only numbers, as numbers."""
+        return [
+            _as_number(pl.col(name)).cast(dtype)
+            for name, dtype in self._numeric.items()
+            if dtype != pl.String
+        ]
 
 
 def refuse_long_text(rows: pl.DataFrame, columns: Sequence[str], file: object) -> None:
     for column in columns:
-        if len(long := rows.filter(pl.col(column).str.len_bytes() > MAX_TEXT_BYTES)):
+        if len(long := rows.filter(pl.col(column).str.len_bytes() > limits.TEXT_BYTES)):
             raise InputError(
-                f"{file}, row {long['row'].min()!r}: the {column} is longer than {MAX_TEXT_BYTES} bytes. "
+                f"{file}, row {long['row'].min()!r}: the {column} is longer than {limits.TEXT_BYTES} bytes. "
                 "Check that this is the right column."
             )
 
 
-def _distinct(part: Part, left_out: LeftOut) -> pl.DataFrame:
-    frame = part.frame.to_native()
-    columns = frame.collect_schema().names()
+def _distinct(part: Part, left_out: LeftOut) -> Iterator[pl.DataFrame]:
+    columns = part.frame.collect_schema().names()
     if taken := [name for name in columns if name in _OUR_PROPERTIES or name.startswith("sketch_")]:
         raise InputError(f"A stay cannot have a property named {taken[0]!r}. Give it another name.")
     given = pl.col("left_out") if "left_out" in columns else None
-    rows = (
-        frame.with_columns(
-            left_out=pl.coalesce(given, pl.when(pl.col("id").is_null()).then(pl.lit("no stay id")))
+    reason = pl.coalesce(given, pl.when(pl.col("id").is_null()).then(pl.lit("no stay id")))
+    ids = [name for name in ("id", "patient") if name in columns]
+    for chunk in chunks(part.frame):
+        rows = (
+            chunk.with_columns(left_out=reason).group_by(pl.exclude("row")).agg(pl.min("row"), rows=pl.len())
         )
-        .group_by(pl.exclude("row"))
-        .agg(pl.min("row"), rows=pl.len())
-        .collect(engine="streaming")
-    )
-    rows = set_aside(rows.with_columns(kind=pl.lit("stay")), part.file.name, left_out)
-    refuse_long_text(rows, [name for name in ("id", "patient") if name in columns], part.file)
-    return rows.drop("kind", "rows").with_columns(file=pl.lit(str(part.file)))
+        rows = set_aside(rows.with_columns(kind=pl.lit("stay")), part.file.name, left_out)
+        refuse_long_text(rows, ids, part.file)
+        _refuse_rounded(rows, ids, part.file)
+        yield rows.drop("kind", "rows")
+
+
+def _refuse_rounded(rows: pl.DataFrame, columns: Sequence[str], file: object) -> None:
+    """A spreadsheet shortens long numbers, which would make different stays or patients into one."""
+    for column in columns:
+        if len(rounded := rows.filter(pl.col(column).str.contains(r"^\d(?:[.,]\d+)?[Ee]\+\d+$"))):
+            text, row = rounded.sort("row").select(column, "row").row(0)
+            raise InputError(
+                f"{file}, row {row}: a spreadsheet has rounded the {column} to {text!r}. Export the ids as text."
+            )
 
 
 def _refuse_contradictions(rows: pl.DataFrame, properties: Sequence[str]) -> None:
@@ -92,11 +129,15 @@ def _refuse_contradictions(rows: pl.DataFrame, properties: Sequence[str]) -> Non
             )
 
 
-def _as_number_if_one(texts: pl.Series) -> pl.Series:
-    """Leading zeros and very long runs of digits mark codes, which stay text."""
-    if texts.dtype != pl.String or not texts.str.contains(r"^-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?$").all():
-        return texts
-    if texts.str.contains(r",[0-9]{3}$").any():
-        return texts
-    numbers = texts.str.replace(",", ".").cast(pl.Float64)
-    return numbers.cast(pl.Int64) if (numbers % 1 == 0).all() else numbers
+def _widened(dtype: pl.DataType, texts: pl.Series) -> pl.DataType:
+    """The type that also holds these cells. Leading zeros and very long runs of digits mark codes, which stay text."""
+    is_number = texts.str.contains(r"^-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?$") & ~texts.str.contains(
+        r",[0-9]{3}$"
+    )
+    if dtype == pl.String or not is_number.all():
+        return pl.String()
+    return dtype if (pl.select(_as_number(pl.lit(texts))).to_series() % 1 == 0).all() else pl.Float64()
+
+
+def _as_number(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64)

@@ -8,7 +8,7 @@ from pathlib import Path
 import narwhals as nw
 
 from heteromed_cypher.errors import InputError
-from heteromed_cypher.schema import KINDS
+from heteromed_cypher.schema import KINDS, SIMULATED_DATASET
 from heteromed_loaders.files import (
     Cell,
     Files,
@@ -23,6 +23,7 @@ from heteromed_loaders.files import (
 )
 from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, hours_since, reason
 from heteromed_loaders.sources.mapping import Excluded, Mapping, Rule, Where, read_mapping
+from heteromed_loaders.sources.mimic3 import SIMULATION_MARKER
 
 _EXCLUDED = "excluded by `where`"
 _STAY_CELLS: dict[str, type[Cell]] = {"start": Time, "end": Time, "position": Whole}
@@ -48,7 +49,10 @@ class _Export:
 
     def records(self) -> Records:
         name = self.mapping.path.stem
-        records = Records(dataset=self.layout.dataset or name, source=name)
+        simulated = all((table.path.parent / SIMULATION_MARKER).exists() for table in self.tables)
+        records = Records(
+            dataset=SIMULATED_DATASET if simulated else self.layout.dataset or name, source=name
+        )
         records.stays = [Part(table.path, self._stays(table)) for table in self.tables]
         stays = nw.concat([part.frame for part in records.stays]).filter(nw.col("left_out").is_null())
         for kind, rule in self._rules():

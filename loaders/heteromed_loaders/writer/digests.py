@@ -12,10 +12,15 @@ import polars as pl
 Words = npt.NDArray[np.uint64]
 
 
-def digests(links: pl.DataFrame, concept_ids: pl.Series) -> pl.DataFrame:
+def seeds_of(concept_ids: pl.Series) -> Words:
+    return np.frombuffer(
+        b"".join(hashlib.sha256(concept.encode()).digest()[:8] for concept in concept_ids), "<u8"
+    )
+
+
+def digests(links: pl.DataFrame, seeds: Words) -> pl.DataFrame:
     """`stay, kind, digest` for links with a `kind`, whatever their order."""
-    seeds = b"".join(hashlib.sha256(concept.encode()).digest()[:8] for concept in concept_ids)
-    words = np.frombuffer(seeds, "<u8")[links["concept"].to_numpy()]
+    words = seeds[links["concept"].to_numpy()]
     for column in ("hour", "value", "priority"):
         numbers = links[column].cast(pl.Float64).fill_null(np.inf).to_numpy()
         words = _mixed(words ^ numbers.view(np.uint64))

@@ -66,7 +66,9 @@ def events(**options: Any) -> None:
 @load.command()
 @click.argument("paths", metavar="[PATH...]", nargs=-1)
 @click.option(
-    "--mapping", required=True, help="A TOML file, or diabetes-130, meps-icd9, meps-icd10, nhamcs or nhds."
+    "--mapping",
+    required=True,
+    help="A TOML file, or diabetes-130, meps-icd9, meps-icd10, nhamcs, nhds or state-ed.",
 )
 @_load_options
 def table(**options: Any) -> None:

@@ -18,22 +18,26 @@ _SHOWN_FINDINGS = 6
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--stays",
-    type=click.IntRange(1, 5_000_000),
+    type=click.IntRange(1, 1_000_000_000),
     default=2000,
     show_default=True,
-    help="46641 is paper scale.",
+    help="46641 is paper scale, and 28000000 is state scale.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="The same seed gives the same records.")
-def simulate(folder: Path, stays: int, seed: int) -> None:
-    """Write a simulated hospital in MIMIC-III form.
+@click.option(
+    "--form", type=click.Choice(["mimic3", "state"]), default="mimic3", help="Which export to imitate."
+)
+def simulate(folder: Path, stays: int, seed: int, form: str) -> None:
+    """Write a simulated hospital in MIMIC-III form, or a state's emergency visits as one wide table.
 
     heteromed simulate hospital --stays 5000
     """
     from heteromed.simulation import simulate
 
-    simulate(folder, stays, seed)
+    simulate(folder, stays, seed, form)
+    source = "table --mapping state-ed" if form == "state" else "mimic3"
     click.echo(
-        f"Wrote {stays:,} simulated stays. Load them with: heteromed load mimic3 {shlex.quote(str(folder))}"
+        f"Wrote {stays:,} simulated stays. Load them with: heteromed load {source} {shlex.quote(str(folder))}"
     )
 
 
