@@ -11,7 +11,7 @@ from benchmarks import inputs
 from benchmarks.bench import Bench, cli, erase
 from benchmarks.measure import Row, Side, apart, timed
 from heteromed.models.settings import Settings
-from heteromed.publishing.catalogue import point_at
+from heteromed.publishing.catalogue import finish
 from heteromed.publishing.publish import publish
 from heteromed.sampling.training_data import pull_training_data
 from heteromed.training import fit
@@ -42,7 +42,7 @@ def _train(home: Path) -> Side:
         with timed() as fitting:
             fitted = fit(data, Settings(), torch.device("cpu"))
         with timed() as publishing:
-            point_at(hm.graph, publish(hm.graph, fitted, data, None))
+            finish(hm.graph, publish(hm.graph, fitted, data, None))
     whole.work = {
         "train: pull links and walks": pulling,
         f"train: fit, {len(fitted.history)} epochs": fitting,

@@ -40,7 +40,9 @@ def test_cypher_agrees_with_torch_and_with_predict(hospital, name):
             )
         scores = diagnoses @ (vector.relu() if model["relu"] else vector) + biases
         best = scores.topk(10).indices
-        probabilities = torch.sigmoid(model["slope"] * scores.log_softmax(0) + model["intercept"])
+        probabilities = torch.sigmoid(
+            model["slope"] * scores.log_softmax(0) + model["bend"] * scores.softmax(0) + model["intercept"]
+        )
         for ranked in (hospital.rank(stay, model=name), predicted[predicted["stay"] == stay]):
             assert list(ranked["code"]) == list(stored["code"][best.numpy()])
             assert np.allclose(ranked["score"], scores[best], atol=1e-3, rtol=0)

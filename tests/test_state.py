@@ -5,7 +5,6 @@ import pytest
 
 from helpers import clinic_rows, counts, load_rows, records_snapshot, wipe
 from heteromed import InputError
-from heteromed.simulation import simulate
 from heteromed_loaders import spool
 
 

@@ -5,9 +5,7 @@ from heteromed_cypher.statements import statement
 
 
 def stored_terminologies(graph: Graph, *names: str) -> dict[str, str]:
-    return {
-        name: text for name, text in graph.read(statement("load/terminologies"), names=list(names)).values
-    }
+    return dict(map(tuple, graph.read(statement("load/terminologies"), names=list(names)).values))
 
 
 def store_terminology(graph: Graph, name: str, text: str) -> None:

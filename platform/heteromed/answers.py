@@ -6,7 +6,7 @@ from typing import Any
 
 from heteromed import metapaths
 from heteromed.cohort import cohort_tests, refuse_unknown_properties
-from heteromed.lookup import Found, described, find_concept, symptoms_in
+from heteromed.lookup import Found, described, find_concept, symptom_worded, symptoms_in
 from heteromed.publishing.catalogue import Model
 from heteromed_cypher.catalogue import query_named
 from heteromed_cypher.errors import InputError, NotFoundError
@@ -41,7 +41,10 @@ class Answers:
             try:
                 found.append(self._concept(name, self.model.settings.inputs, "finding"))
             except NotFoundError as error:
-                problems.append(str(error))
+                if meant := symptom_worded(self.graph, self.model, name):
+                    found.append(meant)
+                else:
+                    problems.append(str(error))
         if not found:
             raise NotFoundError(
                 "\n".join([*problems, "No finding is left to rank from. Name one with --finding."])

@@ -10,7 +10,7 @@ from typing import TypeVar
 from heteromed.api import HeteroMed, Loaded
 from heteromed.publishing.catalogue import all_models
 from heteromed_cypher.errors import InputError
-from heteromed_cypher.schema import SIMULATED_DATASET
+from heteromed_cypher.schema import SIMULATED_DATASET, TASKS
 from heteromed_cypher.statements import statement
 
 log = logging.getLogger("heteromed")
@@ -37,11 +37,12 @@ def load_simulated_hospital(hm: HeteroMed[Table], stays: int) -> Loaded[Table]:
 
 
 def train_unless_current(hm: HeteroMed[Table]) -> None:
-    if not any(model.active and not model.stale for model in all_models(hm.graph)):
-        hm.train()
+    current = {model.task for model in all_models(hm.graph) if model.active and not model.stale}
+    for task in (task for task in TASKS if task not in current):
+        hm.train(task=task)
 
 
-def pick_stay(hm: HeteroMed[Table]) -> tuple[str, list[str]]:
-    """The first held-out stay with a few symptoms, and its diagnoses' codes."""
-    stay, codes = hm.graph.read(statement("status/demo_stay")).values[0]
-    return stay, codes
+def pick_stay(hm: HeteroMed[Table]) -> tuple[str, list[str], str]:
+    """The first held-out stay with a few symptoms, its diagnoses' codes, and its patient."""
+    stay, codes, patient = hm.graph.read(statement("status/demo_stay")).values[0]
+    return stay, codes, patient

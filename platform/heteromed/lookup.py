@@ -44,14 +44,17 @@ def find_concept(graph: Graph, model: Model, text: str, kinds: Sequence[str], wh
     raise NotFoundError(f"Model {model.name} knows no {what} {text!r}. {hint}")
 
 
+def symptom_worded(graph: Graph, model: Model, text: str) -> Found | None:
+    """The model's symptom of which this whole text is an everyday wording, such as SOB."""
+    extractor, text = Extractor(lexicon_of(graph)), text.strip()
+    whole = [it for it in extractor.mentions(text, [(0, len(text))]) if (it.start, it.end) == (0, len(text))]
+    return _known_symptoms(graph, model, extractor).get(whole[0].concept) if len(whole) == 1 else None
+
+
 def symptoms_in(graph: Graph, model: Model, text: str) -> tuple[list[Found], list[str]]:
     """The model's concepts for the symptoms that are present, and a sentence for each other mention."""
     extractor = Extractor(lexicon_of(graph))
-    # The model's symptoms may come from another code system, so they are matched through their names.
-    known: dict[str, Found] = {}
-    for symptom in graph.read(statement("models/symptoms"), property=model.names["stays_property"]).dicts():
-        for concept in extractor.concepts_of(symptom["name"].split(",")[0]) or [symptom["name"].lower()]:
-            known.setdefault(concept, symptom)
+    known = _known_symptoms(graph, model, extractor)
     found, problems = [], []
     for mention in extractor.mentions(text, [(0, len(text))]):
         said = f"{text[mention.start : mention.end]!r} ({mention.concept})"
@@ -62,6 +65,15 @@ def symptoms_in(graph: Graph, model: Model, text: str) -> tuple[list[Found], lis
         else:
             problems.append(f"{said}: model {model.name} knows no such symptom.")
     return found, problems
+
+
+def _known_symptoms(graph: Graph, model: Model, extractor: Extractor) -> dict[str, Found]:
+    """By the lexicon's concept. The model's may come from another code system, so they are matched through their names."""
+    known: dict[str, Found] = {}
+    for symptom in graph.read(statement("models/symptoms"), property=model.names["stays_property"]).dicts():
+        for concept in extractor.concepts_of(symptom["name"].split(",")[0]) or [symptom["name"].lower()]:
+            known.setdefault(concept, symptom)
+    return known
 
 
 def described(concept: Found) -> str:

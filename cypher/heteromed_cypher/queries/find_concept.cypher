@@ -17,7 +17,7 @@ CALL (text) {
   // Only letters and digits reach the search, whose other characters are operators.
   WITH reduce(kept = "", letter IN split(text, "") | kept + CASE WHEN letter =~ "[\\p{L}\\p{N}]" THEN letter ELSE " " END) AS plain
   CALL db.index.fulltext.queryNodes("heteromed_names", reduce(search = "no_field:none", word IN [it IN split(plain, " ") WHERE size(it) > 1][..12] |
-    search + " " + word + " " + word + "*" + CASE WHEN size(word) > 4 THEN " " + word + "~" ELSE "" END
+    search + " " + word + " " + word + "*" + CASE WHEN size(word) > 3 THEN " " + word + "~" ELSE "" END
   ), {limit: 200}) YIELD node, score
   RETURN node AS concept, score / (1 + score) AS closeness
 }

@@ -34,7 +34,8 @@ WITH model, stay, logSumExp, diagnosis, diagnosis[model.padded_property] AS vect
 WITH model, logSumExp, diagnosis, reduce(sum = 0.0, i IN range(0, size(stay) - 1) | sum + stay[i] * vector[i]) AS score
 ORDER BY score DESC, diagnosis.id LIMIT toInteger($top)
 WITH collect({
-  diagnosis: diagnosis, score: score, logit: model.slope * (score - logSumExp) + model.intercept
+  diagnosis: diagnosis, score: score,
+  logit: model.slope * (score - logSumExp) + model.bend * exp(score - logSumExp) + model.intercept
 }) AS rows
 UNWIND range(1, size(rows)) AS rank
 WITH rank, rows[rank - 1] AS row

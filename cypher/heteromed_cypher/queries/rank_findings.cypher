@@ -21,7 +21,7 @@ CALL (model, typed) {
   // Only letters and digits reach the search, whose other characters are operators.
   WITH text, reduce(kept = "", letter IN split(toLower(text), "") | kept + CASE WHEN letter =~ "[\\p{L}\\p{N}]" THEN letter ELSE " " END) AS plain
   WITH text, reduce(search = "no_field:none", word IN [it IN split(plain, " ") WHERE size(it) > 1][..12] |
-    search + " " + word + " " + word + "*" + CASE WHEN size(word) > 4 THEN " " + word + "~" ELSE "" END
+    search + " " + word + " " + word + "*" + CASE WHEN size(word) > 3 THEN " " + word + "~" ELSE "" END
   ) AS search
   RETURN null AS rank, null AS code, "Not recognised: " + text + reduce(hint = "", name IN COLLECT {
     CALL db.index.fulltext.queryNodes("heteromed_names", search) YIELD node
@@ -59,7 +59,8 @@ CALL (model, typed) {
   WITH model, logSumExp, diagnosis, reduce(sum = 0.0, i IN range(0, size(stay) - 1) | sum + stay[i] * vector[i]) AS score
   ORDER BY score DESC, diagnosis.id LIMIT toInteger($top)
   WITH collect({
-    diagnosis: diagnosis, score: score, logit: model.slope * (score - logSumExp) + model.intercept
+    diagnosis: diagnosis, score: score,
+    logit: model.slope * (score - logSumExp) + model.bend * exp(score - logSumExp) + model.intercept
   }) AS rows
   UNWIND range(1, size(rows)) AS rank
   WITH rank, rows[rank - 1] AS row

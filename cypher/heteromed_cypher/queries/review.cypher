@@ -34,7 +34,9 @@ WITH model, visit, terms, open, diagnoses, similarities, scale, coded, [it IN co
 ] AS categories, log(reduce(sum = 0.0, x IN similarities | sum + exp(scale * (x - similarities[0])))) AS logSum
 UNWIND [i IN range(0, size(diagnoses) - 1) WHERE diagnoses[i] IN coded OR i < toInteger($top) + 50] AS i
 WITH model, visit, terms, open, categories, diagnoses[i] AS diagnosis, diagnoses[i] IN coded AS isCoded,
-  1 / (1 + exp(-model.slope * (scale * (similarities[i] - similarities[0]) - logSum) - model.intercept)) AS probability
+  scale * (similarities[i] - similarities[0]) - logSum AS logShare
+WITH model, visit, terms, open, categories, diagnosis, isCoded,
+  1 / (1 + exp(-model.slope * logShare - model.bend * exp(logShare) - model.intercept)) AS probability
 WITH model, visit, terms, open, categories, diagnosis, isCoded, probability,
   probability * model.stays / diagnosis[model.stays_property] AS lift
 WHERE CASE WHEN isCoded THEN lift < 1 ELSE lift > 1 AND NOT split(diagnosis.code, ".")[0] IN categories END

@@ -3,7 +3,7 @@
 import csv
 import json
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -83,7 +83,11 @@ class Grouper:
         for scheme in (CCS, CCSR):
             for place, group in enumerate(self._classified(scheme, system, code.replace(".", ""))):
                 yield (
-                    Group(scheme, group, self._names[scheme].get(group) or self._ccsr_likenesses[group]),
+                    Group(
+                        scheme,
+                        group,
+                        self._names[scheme].get(group) or self._ccsr_likenesses.get(group, group),
+                    ),
                     not place,
                 )
 
@@ -96,14 +100,16 @@ class Grouper:
 
     @cached_property
     def _ccsr_likenesses(self) -> dict[str, str]:
-        """The offline package has no names for CCSR, so a category is called after most of its codes."""
-        heads: dict[str, list[str]] = {}
-        for code, groups in self._tables[CCSR].entries.items():
-            for group in groups:
-                heads.setdefault(group, []).append(code[:3])
+        """The offline package has no names for CCSR, so a category is called after the CCS category most like it."""
+        breadths: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for code, (group, *_) in self._tables[CCSR].entries.items():
+            # Each further character splits a code about five ways, and pregnancy repeats other chapters' diseases.
+            breadth = 5.0 ** -len(code) / (100 if code.startswith("O") else 1)
+            for like in self._classified(CCS, ICD10, code):
+                breadths[group][like] += breadth
         return {
-            group: f"{self._tree.get((ICD10, _commonest(of_group)[0]), (group,))[0]}, and the like"
-            for group, of_group in heads.items()
+            group: f"Like CCS: {self._names[CCS][max(likes, key=likes.__getitem__)]}"
+            for group, likes in breadths.items()
         }
 
 

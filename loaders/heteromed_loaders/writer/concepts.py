@@ -11,7 +11,7 @@ from heteromed_cypher.statements import statement
 from heteromed_cypher.terminologies import stored_terminologies
 from heteromed_loaders.terminology import icd
 from heteromed_loaders.terminology.codes import ICD_SYSTEMS
-from heteromed_loaders.terminology.groups import Grouper
+from heteromed_loaders.terminology.groups import Group, Grouper
 
 _BATCH_ROWS = 10_000
 
@@ -59,7 +59,7 @@ def regroup(transaction: Transaction, ccsr: str) -> None:
 
 def _add_memberships(diagnoses: list[dict[str, Any]], ccsr: str | None) -> list[dict[str, Any]]:
     """Returns the groups that they name."""
-    grouper, named = Grouper(ccsr), set()
+    grouper, named = Grouper(ccsr), set[Group]()
     for row in diagnoses:
         memberships = dict(grouper.groups_of(row["system"], row["code"]))
         row["groups"] = [{"id": group.id, "default": default} for group, default in memberships.items()]

@@ -44,10 +44,9 @@ class ModelVerbs(Connection[Table]):
         chosen_device = usable_device(device)
         with sole_writer(self.graph, "heteromed train"):
             catalogue.check_new_name(self.graph, name)
-            name = _train_and_publish(self.graph, checked, name, chosen_device)
-            if activate:
-                catalogue.point_at(self.graph, name, checked.task)
-        model = catalogue.find_model(self.graph, name, checked.task)
+            properties = _train_and_publish(self.graph, checked, name, chosen_device)
+            catalogue.finish(self.graph, properties, activate)
+        model = catalogue.find_model(self.graph, properties["name"], checked.task)
         model.warn_of_caveats()
         return self._as_table(catalogue.listing([model]))
 
@@ -68,7 +67,9 @@ class ModelVerbs(Connection[Table]):
             catalogue.drop(self.graph, catalogue.find_model(self.graph, name, None))
 
 
-def _train_and_publish(graph: Graph, settings: Settings, name: str | None, device: "torch.device") -> str:
+def _train_and_publish(
+    graph: Graph, settings: Settings, name: str | None, device: "torch.device"
+) -> dict[str, Any]:
     if settings.task == NEXT_VISIT_TASK:
         from heteromed.next_visit.forecasts import train_and_publish
         from heteromed.sampling.gds import GdsClient

@@ -10,6 +10,7 @@ from heteromed.cli.data import show_loaded
 from heteromed.cli.server import say_where_browser_is
 from heteromed.cli.shared import connect, given_home, show
 from heteromed_cypher.rows import Rows
+from heteromed_cypher.schema import NEXT_VISIT_TASK
 
 _SHOWN_FINDINGS = 6
 
@@ -50,7 +51,7 @@ def simulate(folder: Path, stays: int, seed: int, form: str) -> None:
     help="The hospital's size.",
 )
 def demo(stays: int) -> None:
-    """Simulate a hospital, load it, train, evaluate, and explain one ranking.
+    """Simulate a hospital, load it, train, evaluate, explain one ranking, and predict one next visit.
 
     Without --home it has a database of its own, so that it never mixes with your records.
 
@@ -67,7 +68,7 @@ def demo(stays: int) -> None:
     train_unless_current(hm)
     show(hm.evaluate())
 
-    stay, coded = pick_stay(hm)
+    stay, coded, patient = pick_stay(hm)
     _heading(f"3. Ranking simulated stay {stay}")
     ranking = hm.rank(stay, top=5)
     show(
@@ -78,7 +79,10 @@ def demo(stays: int) -> None:
     reasons = hm.explain(stay, best["code"])
     show(Rows(reasons.columns, reasons.values[: 1 + _SHOWN_FINDINGS]))
 
-    _heading("5. Your turn")
+    _heading(f"5. The likely category of patient {patient}'s next visit")
+    show(hm.predict(patient, task=NEXT_VISIT_TASK, top=3))
+
+    _heading("6. Your turn")
     if not given_home() and not os.environ.get("NEO4J_URI"):
         click.echo(f"export HETEROMED_HOME={shlex.quote(str(hm.home.folder))}")
     click.echo('heteromed rank --text "three days of fever and cough, no chest pain"')

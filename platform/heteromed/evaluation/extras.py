@@ -64,6 +64,7 @@ def review_rows(study: Study, model: Model) -> list[dict[str, Any]]:
         open_places = len(coded.nodes) if flag == UNSUPPORTED else len(truth) * len(ranker.biases)
         rows.append({
             "model": model.name, "flag": flag, "damaged": count, "found": int(found.sum()), "share": found.sum() / count,
-            "share_of_first_tenth": float(found[: count // 10 + 1].mean()) if len(found) else 0.0, "by_chance": count / open_places,
+            "share_of_first_tenth": float(found[: count // 10 + 1].mean()) if len(found) else 0.0,
+            "by_chance": count / open_places,
         })  # fmt: skip
     return rows

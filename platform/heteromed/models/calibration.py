@@ -23,9 +23,10 @@ def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ran
         stay, code = truth[rows].nonzero()
         carried += np.bincount(places[stay, code], minlength=bins)
         covered += np.bincount(places[stay, code], 1 / validation.codes[rows][stay], bins)
-    features = np.stack([-(np.arange(bins) + 0.5) / _BINS_IN_A_UNIT, np.ones(bins)], axis=1)
+    log_shares = -(np.arange(bins) + 0.5) / _BINS_IN_A_UNIT
+    features = np.stack([log_shares, np.exp(log_shares), np.ones(bins)], axis=1)
     # With few validation stays or none, a code's chance stays near its share times the codes in a stay.
-    prior = np.array([1.0, np.log(codes_in_a_stay)])
+    prior = np.array([1.0, 1.0, np.log(codes_in_a_stay)])
 
     def loss(line: Floats) -> tuple[float, Floats]:
         logits = features @ line
@@ -34,9 +35,9 @@ def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ran
         away = line - prior
         return pairs @ softplus - carried @ logits + away @ away, errors @ features + 2 * away
 
-    # A positive slope keeps probabilities in the order of the scores.
-    slope, intercept = minimize(loss, prior, jac=True, bounds=[(0.01, None), (None, None)]).x
-    ranker = replace(ranker, slope=float(slope), intercept=float(intercept))
+    # These bounds keep probabilities in the order of the scores.
+    slope, bend, intercept = minimize(loss, prior, jac=True, bounds=[(0.01, None), (0, None), (None, None)]).x
+    ranker = replace(ranker, slope=float(slope), bend=float(bend), intercept=float(intercept))
     # Conformal risk control: the next stay is counted as wholly missed.
     reached = np.searchsorted(covered.cumsum() / (len(validation) + 1), np.arange(100) / 100)
     edges = -(reached[reached < bins - 1] + 1) / _BINS_IN_A_UNIT

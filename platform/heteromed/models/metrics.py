@@ -1,5 +1,7 @@
 """Ranking quality. A true code that the model has never seen counts as a miss."""
 
+from typing import Any
+
 import numpy as np
 
 from heteromed.models.data import Floats, Ints, Mask, Stays
@@ -27,7 +29,7 @@ def average_precision(hits: Mask, codes: Ints, k: int) -> Floats:
 
 
 def stay_metrics(hits: Mask, codes: Ints) -> dict[str, Floats]:
-    return (
+    return dict[str, Any](
         {f"map@{k}": average_precision(hits, codes, k) for k in CUTOFFS}
         | {f"recall@{k}": hits[:, :k].sum(axis=1) / codes for k in CUTOFFS}
         | {f"hit@{k}": hits[:, :k].any(axis=1).astype(np.float64) for k in CUTOFFS}

@@ -38,8 +38,10 @@ class Ranker:
     weights: Mapping[str, float]
     pooling: Pooling
     relu: bool
-    # probability = sigmoid(slope * (score - logsumexp) + intercept)
+    # probability = sigmoid(slope * log(share) + bend * share + intercept), where share = softmax(scores).
+    # Without the bend, a code that takes nearly the whole share could never be called near certain.
     slope: float = 1.0
+    bend: float = 0.0
     intercept: float = 0.0
     # Entry p is the least probability of a set that covers p% of a stay's codes, as far as any set does.
     thresholds: Sequence[float] = ()
@@ -82,7 +84,8 @@ class Ranker:
             yield rows, scores
 
     def probabilities(self, log_shares: Floats) -> Floats:
-        return 1 / (1 + np.exp(np.minimum(-self.slope * log_shares - self.intercept, 80)))
+        logits = self.slope * log_shares + self.bend * np.exp(log_shares) + self.intercept
+        return 1 / (1 + np.exp(np.minimum(-logits, 80)))
 
     def chances(self, links: csr_array) -> Iterator[tuple[slice, Floats]]:
         """Every diagnosis's probability, for a few stays at a time."""

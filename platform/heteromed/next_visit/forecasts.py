@@ -86,8 +86,8 @@ class NextVisitModel:
 
 def train_and_publish(
     graph: Graph, read: Read, settings: Settings, name: str | None, device: "torch.device"
-) -> str:
-    """The caller must be the sole writer."""
+) -> dict[str, Any]:
+    """Returns the properties for `catalogue.finish`. The caller must be the sole writer."""
     from heteromed.training.next_visit import fit_next_visit
 
     assert settings.classes
@@ -116,7 +116,7 @@ def train_and_publish(
         ]
         * mixed,
     }
-    return catalogue.finish(graph, common | own)
+    return common | own
 
 
 def predict(graph: Graph, model: catalogue.Model, named: Sequence[str], split: str | None, top: int) -> Rows:

@@ -50,7 +50,7 @@ class Histories:
             return NodeLists.of(stays), NodeLists.of(seconds), unordered
 
         parts = list(in_parallel(pull, range(0, len(patients), _PATIENTS_IN_A_QUERY)))
-        stays, seconds = (NodeLists.joined([part[n] for part in parts]) for n in (0, 1))
+        stays, seconds = NodeLists.joined([it[0] for it in parts]), NodeLists.joined([it[1] for it in parts])
         days = np.where(seconds.nodes == _NEVER, np.nan, seconds.nodes / 86_400)
         return cls(
             stays, days, pull_links(read, stays.nodes.tolist(), list(KINDS)), sum(part[2] for part in parts)

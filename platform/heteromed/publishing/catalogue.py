@@ -6,7 +6,7 @@ from typing import Any
 
 from heteromed.models.settings import Settings
 from heteromed_cypher.errors import InputError, NotFoundError, choices_hint
-from heteromed_cypher.graph import Graph
+from heteromed_cypher.graph import Graph, Transaction
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import DIAGNOSIS_TASK, MODEL_POINTERS, NEXT_VISIT_TASK, SIMULATED_DATASET
 from heteromed_cypher.statements import statement
@@ -125,9 +125,9 @@ def check_new_name(graph: Graph, name: str | None) -> None:
 
 
 def listing(models: list[Model]) -> Rows:
-    columns = "name task active stale preset target stays diagnoses validation_map@10 validation_loss cohort within simulated created"
+    columns = "name task active stale preset target stays diagnoses validation_map@10 validation_loss"
     return Rows.of(
-        columns.split(),
+        [*columns.split(), "cohort", "within", "simulated", "created"],
         (
             vars(model)
             | {
@@ -163,14 +163,23 @@ def begin(graph: Graph, settings: Settings, name: str | None, stays: int) -> dic
     }
 
 
-def finish(graph: Graph, properties: dict[str, Any]) -> str:
+def finish(graph: Graph, properties: dict[str, Any], activate: bool = True) -> None:
     """The Model node comes last, so that no query can meet half of a model."""
-    graph.write(statement("models/create"), properties=properties)
-    return properties["name"]
+
+    def work(transaction: Transaction) -> None:
+        transaction.run(statement("models/create"), properties=properties)
+        if activate:
+            _point_at(transaction, properties["name"], properties["task"])
+
+    graph.transact(work)
 
 
-def point_at(graph: Graph, name: str | None, task: str = DIAGNOSIS_TASK) -> None:
-    graph.write(statement("models/activate"), name=name, task=task, pointer=MODEL_POINTERS[task])
+def point_at(graph: Graph, name: str | None, task: str) -> None:
+    graph.transact(lambda transaction: _point_at(transaction, name, task))
+
+
+def _point_at(transaction: Transaction, name: str | None, task: str) -> None:
+    transaction.run(statement("models/activate"), name=name, task=task, pointer=MODEL_POINTERS[task])
 
 
 def drop(graph: Graph, model: Model) -> None:

@@ -1,6 +1,7 @@
 """Write a trained diagnosis model."""
 
 import json
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from heteromed_cypher.schema import DIAGNOSIS
 from heteromed_cypher.statements import statement
 
 
-def publish(graph: Graph, fitted: Fitted, data: TrainingData, name: str | None) -> str:
-    """Returns the model's name. The caller must have been the sole writer since the data was pulled."""
+def publish(graph: Graph, fitted: Fitted, data: TrainingData, name: str | None) -> dict[str, Any]:
+    """Returns the properties for `catalogue.finish`. The caller must have been the sole writer since the pull."""
     ranker, settings, vocabulary = fitted.ranker, fitted.settings, data.vocabulary
     common = catalogue.begin(graph, settings, name, len(data.train))
     names = catalogue.stored_names(common["number"])
@@ -53,7 +54,7 @@ def publish(graph: Graph, fitted: Fitted, data: TrainingData, name: str | None) 
         "history": json.dumps(fitted.history),
         "caveats": list(data.caveats),
     }
-    return catalogue.finish(graph, common | ranker_properties(ranker) | own)
+    return common | ranker_properties(ranker) | own
 
 
 def _write_support(graph: Graph, names: dict[str, str], ranker: Ranker, data: TrainingData) -> None:

@@ -51,6 +51,7 @@ def ranker_properties(ranker: Ranker) -> dict[str, Any]:
         "pooling": ranker.pooling,
         "relu": ranker.relu,
         "slope": ranker.slope,
+        "bend": ranker.bend,
         "intercept": ranker.intercept,
         "thresholds": list(ranker.thresholds),
         **{f"weight_{kind}": weight for kind, weight in ranker.weights.items()},
@@ -91,7 +92,7 @@ def read_ranker(
         biases=np.array([vector[size] for vector in vectors[vocabulary.first_diagnosis :]], np.float32),
         offset=np.array(stored["offset"], np.float32),
         weights=weights,
-        **{key: stored[key] for key in ("pooling", "relu", "slope", "intercept", "thresholds")},
+        **{key: stored[key] for key in ("pooling", "relu", "slope", "bend", "intercept", "thresholds")},
     )
 
 
