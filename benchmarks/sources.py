@@ -49,7 +49,7 @@ _SAMPLES = (
 )
 
 
-def source_rates(bench: Bench) -> Iterator[Row]:
+def sources(bench: Bench) -> Iterator[Row]:
     """Files to checked tables. The writer is the same for all, so it is left out."""
     wanted = bench.stays * _ROWS_FOR_EACH_STAY
     mimic3 = None
@@ -73,8 +73,8 @@ def source_rates(bench: Bench) -> Iterator[Row]:
     )
 
 
-def full_size_mimic4_labs(bench: Bench) -> Iterator[Row]:
-    """At the default --stays the lab table has the rows of release 3.1."""
+def mimic4_labs(bench: Bench) -> Iterator[Row]:
+    """--stays sets the size: at its default the lab table has the rows of release 3.1, and at 4664 a tenth."""
     sample = Sample("mimic4", "mimic-iv-demo", _MIMIC, "subject_id|hadm_id")
     folder, rows = _repeated(bench, sample, _FULL_LAB_ROWS * bench.stays // PAPER_SCALE, of="labevents")
     with bench.empty_home() as home:
@@ -140,4 +140,4 @@ def _repeated_fhir(bench: Bench, wanted: int) -> tuple[Path, int]:
     return folder, resources * copies
 
 
-STAGES = (source_rates, full_size_mimic4_labs)
+STAGES = (sources, mimic4_labs)

@@ -1,5 +1,6 @@
 """Notes from text files, folders of them, or tables, one at a time."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from heteromed_loaders.files.cells import EMPTY_WORDS
 from heteromed_loaders.files.delimited import read_text
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md")
+_RELEASE_TABLE = re.compile(r"(noteevents|discharge)\.(csv(\.gz)?|parquet)", re.IGNORECASE)
 # The first of these that a table has is taken.
 _COLUMNS = {
     "text": ("text", "note_text", "note"),
@@ -39,9 +41,9 @@ class Note:
 
 
 def read_notes(files: Files, paths: Sequence[Path], need_stays: bool = True) -> Iterator[Note]:
-    """A text file is named after its stay. MIMIC-III's folder stands for its NOTEEVENTS table."""
+    """A text file is named after its stay. A MIMIC release's folder stands for its discharge summaries."""
     for path in paths:
-        if release := next((it for it in path.glob("*") if it.name.upper().startswith("NOTEEVENTS.")), None):
+        if release := _release_table(path):
             yield from read_notes(files, [release], need_stays)
         elif path.is_dir():
             texts = sorted(
@@ -56,6 +58,11 @@ def read_notes(files: Files, paths: Sequence[Path], need_stays: bool = True) -> 
             yield Note(path, 1, path.name, read_text(path), path.stem)
         else:
             yield from _table_notes(files.open(path, [*_COLUMNS["text"], *_COLUMNS["stay"]]), need_stays)
+
+
+def _release_table(folder: Path) -> Path | None:
+    paths = sorted([*folder.glob("*"), *folder.glob("note/*")])
+    return next((it for it in paths if _RELEASE_TABLE.fullmatch(it.name)), None)
 
 
 def _table_notes(table: Table, need_stays: bool) -> Iterator[Note]:

@@ -68,12 +68,14 @@ class _Database:
             .group_by("admission", "subject")
             .agg(nw.col("row", "age", "gender", "ethnicity", "hospital", "year").min(), nw.col("death").max())
         )
-        # The year is all that orders a patient's stays, so two in one year leave the order unknown.
-        year = nw.col("year")
+        # Year and age are all that order a patient's stays, so two alike leave the order unknown.
+        aged = nw.col("age").null_count().over("subject") == 0
+        stays = stays.with_columns(when=nw.col("year") * 1000 + nw.when(aged).then("age").otherwise(0))
+        when = nw.col("when")
         stays = stays.with_columns(
-            alike=nw.len().over("subject", "year"), rank=year.rank("dense").over("subject")
+            alike=nw.len().over("subject", "when"), rank=when.rank("dense").over("subject")
         )
-        ordered = (nw.col("alike").max().over("subject") == 1) & (year.null_count().over("subject") == 0)
+        ordered = (nw.col("alike").max().over("subject") == 1) & (when.null_count().over("subject") == 0)
         stays = stays.with_columns(
             position=nw.when(ordered).then("rank").cast(nw.Int64), setting=nw.lit("inpatient")
         )

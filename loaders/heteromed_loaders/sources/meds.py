@@ -1,9 +1,9 @@
 """MEDS event streams. The standard has neither visits nor kinds, so both are worked out from codes."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import narwhals as nw
 
@@ -11,9 +11,10 @@ from heteromed_cypher.errors import InputError
 from heteromed_cypher.schema import TEST, TRAIN, VALIDATION, kind_named
 from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Time
 from heteromed_loaders.records import Part, Records
-from heteromed_loaders.sources.common.export import Id, Maybe, files_under, kept, read_cells, rows_of
-from heteromed_loaders.sources.common.results import Ranges, as_results, looked_up
-from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock, closing
+from heteromed_loaders.sources.common.export import Either, Id, Maybe, kept, read_cells, rows_of
+from heteromed_loaders.sources.common.finding import files_under
+from heteromed_loaders.sources.common.results import Ranges, as_flag, as_results, looked_up
+from heteromed_loaders.sources.common.stays import DAY, Timeline, add_stays, age_at, clock, closing
 from heteromed_loaders.sources.meds_codes import ADMISSION, BIRTH, DISCHARGE, IGNORED, MARKERS, with_meanings
 from heteromed_loaders.splits import GIVEN_SPLIT
 
@@ -25,10 +26,9 @@ _SPLITS = {
     "held_out": TEST,
     "test": TEST,
 }
-_SUBJECT = Maybe(Id("subject_id"), Id("patient_id"))
+_SUBJECT = Either(Id("subject_id"), Id("patient_id"))
 _VISIT = Maybe(Id("hadm_id"), Id("visit_id"), Id("visit_occurrence_id"), Id("encounter_id"))
 _DEMOGRAPHICS = ("gender", "eth")
-_LEAD_IN_HOURS = 24
 
 
 @dataclass(frozen=True)
@@ -65,21 +65,25 @@ def read(
         listed = looked_up(nw.col("listed").str.to_lowercase(), _SPLITS).fill_null(TEST)
         splits = kept(splits.select("subject", listed=listed).group_by("subject").agg(nw.col("listed").min()))
     settings = _Settings(kinds, window, Ranges.read(files, ranges), names, splits)
-    records = Records("meds", "meds", kinds={"diag", "lab"})
+    records = Records("meds", "meds")
     # The standard keeps each subject in one shard.
-    unknown = {prefix for shard in shards for prefix in _add_shard(records, files, shard, settings)}
+    codes = [code for shard in shards for code in _add_shard(records, files, shard, settings)]
     if not records.stays:
         raise InputError(
             f"{paths[0]} has no hadm_id or visit_id, and no admission events. "
             "Add --window DAYS to cut each subject's time into stays."
         )
-    if unknown:
+    if not any(kind == "diag" for _, kind, _ in codes):
+        records.notes.append("No code is a diagnosis. Say which are, as in --kind SNOMED/=diag.")
+    if unknown := {code[:40] for code, _, is_unknown in codes if code and is_unknown}:
         shown = ", ".join(sorted(unknown)[:20])
         records.notes.append(f"Codes of no known kind start with: {shown}. Add them with --kind PREFIX=KIND.")
     return records
 
 
 def _find(paths: Sequence[Path]) -> tuple[list[Path], dict[str, Path]]:
+    if not paths:
+        raise InputError("Give the folder that has data and metadata in it.")
     shards: list[Path] = []
     metadata: dict[str, Path] = {}
     for path in paths:
@@ -101,11 +105,8 @@ def _find(paths: Sequence[Path]) -> tuple[list[Path], dict[str, Path]]:
     return list(dict.fromkeys(shards)), metadata
 
 
-def _add_shard(records: Records, files: Files, path: Path, settings: _Settings) -> set[str]:
-    """Returns the prefixes of the codes that have no kind."""
-    table = files.open(path, ("subject_id", "time", "code"))
-    if not table.has("patient_id"):
-        table.place("subject_id")
+def _add_shard(records: Records, files: Files, path: Path, settings: _Settings) -> set[tuple[Any, ...]]:
+    """Returns its codes' prefixes, each with its kind and whether that is unknown."""
 
     def rows_with(**cells: Cell | Maybe) -> Frame:
         return read_cells(
@@ -132,9 +133,8 @@ def _add_shard(records: Records, files: Files, path: Path, settings: _Settings) 
     summary = summary.join(codes, on=["code", "table"], how="left")
     stays = _stays(summary, settings.window)
     if stays is None:
-        records.left_out[path.name, "event", "the shard has no visits"] += rows_of(rows.select(nw.len()))[0][
-            0
-        ]
+        if count := rows_of(rows.select(nw.len()))[0][0]:
+            records.left_out[path.name, "event", "the shard has no visits"] += count
         return set()
     stays = _with_people(stays, summary)
     split = nw.lit(next((_SPLITS[it] for it in path.parts[:-3:-1] if it in _SPLITS), None), nw.String())
@@ -142,7 +142,7 @@ def _add_shard(records: Records, files: Files, path: Path, settings: _Settings) 
         stays, split = stays.join(settings.splits, on="subject", how="left"), nw.coalesce("listed", split)
     stays = add_stays(records, path, stays.with_columns(split.alias(GIVEN_SPLIT)), GIVEN_SPLIT)
     # Emergency care comes before an admission.
-    opens = clock(nw.col("start")) - (0 if settings.window else _LEAD_IN_HOURS)
+    opens = clock(nw.col("start")) - (0 if settings.window else DAY)
     timeline = Timeline(stays, opens, closing())
 
     rows = rows_with(value=Maybe(Number("numeric_value")), flag=Maybe(Text("text_value")))
@@ -155,15 +155,16 @@ def _add_shard(records: Records, files: Files, path: Path, settings: _Settings) 
     rows = timeline.place_dated(
         rows.with_columns(subject=nw.when(nw.col("left_out").is_null()).then("subject"))
     )
-    rows = as_results(rows.with_columns(kind=nw.when(kind != IGNORED).then("kind")), settings.ranges)
-    records.events.append(Part(path, rows))
-    unknown = codes.filter(nw.col("unknown")).select("code")
-    return {re.split("/", code or "")[0] for (code,) in rows_of(unknown)} - {""}
+    is_result = kind.is_in(["lab", "vital"]) & nw.col("left_out").is_null()
+    results = rows.filter(is_result).with_columns(flag=nw.coalesce(as_flag(nw.col("flag")), "tail"))
+    others = rows.filter(~is_result).with_columns(kind=nw.when(kind != IGNORED).then("kind"))
+    records.events += [Part(path, as_results(results, settings.ranges)), Part(path, others)]
+    return set(rows_of(codes.select(nw.col("code").str.replace_all("/.*", ""), "kind", "unknown").unique()))
 
 
 def _window(days: float) -> nw.Expr:
     """A stay's id: its subject, and the number of its window since 1970."""
-    number = (nw.col("time").dt.timestamp("ms") // round(days * 86_400_000)).cast(nw.String)
+    number = (nw.col("time").dt.timestamp("ms") // round(days * DAY)).cast(nw.String)
     return nw.concat_str("subject", number, separator="@")
 
 

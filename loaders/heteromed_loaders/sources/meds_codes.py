@@ -17,15 +17,19 @@ MARKERS = rf"(?i)^({_ADMISSIONS}|{_DISCHARGES})(/|$)"
 _PREFIXES = {
     ADMISSION: _ADMISSIONS,
     DISCHARGE: _DISCHARGES,
-    BIRTH: "MEDS_BIRTH|BIRTH|DOB",
+    BIRTH: "MEDS_BIRTH|BIRTH|DOB|SNOMED/184099003",
     "gender": "GENDER|SEX",
-    "eth": "RACE",
+    "eth": "RACE|ETHNICITY",
     "diag": "DIAGNOS[IE]S|DX|CONDITION|ICD(9|10)(CM)?",
     "proc": "PROCEDURES?|HCPCS|CPT4?|ICD9PROC|ICD10PCS",
     "pres": "MEDICATIONS?|MED|DRUG|PRESCRIPTION|RXNORM( EXTENSION)?|NDC|ATC|INFUSION_START",
     "lab": "LABS?|LOINC|MEASUREMENT",
     "vital": "VITALS?",
     "symp": "SYMPTOMS?",
+    "hist": "HISTORY",
+    "micro": "MICRO(BIOLOGY)?",
+    # A DRG is worked out from the diagnoses.
+    IGNORED: "DRG|(MEDS_)?DEATH|ED_(REGISTRATION|OUT)|ICU_(ADMISSION|DISCHARGE)|TRANSFER_TO|INFUSION_END|SUBJECT_[A-Z_]+",
 }
 # A converter from OMOP names each row's table, which says more than a prefix such as SNOMED.
 _TABLES = {
@@ -47,7 +51,10 @@ _NOT_GIVEN = r"(?i)//(not |hold|stopped|delayed$|delayed not|removed)[^/]*$|^[^/
 
 
 def with_meanings(codes: Frame, overrides: Mapping[str, str]) -> Frame:
-    """Adds `kind`, `system`, the `short` code, `name`, `vital`, `left_out` and `unknown` to `code`, `table` and `title`."""
+    """Adds `kind`, `system`, the `short` code, `name`, `vital`, `left_out` and `unknown` to `code`, `table` and `title`.
+
+    The code's `tail` may be a lab's flag, as in `LAB//troponin//HIGH`.
+    """
     code, kind, short = nw.col("code"), nw.col("kind"), nw.col("short")
     longest_first = sorted(overrides, key=len, reverse=True)
     asked = [reason(code.str.starts_with(prefix), overrides[prefix]) for prefix in longest_first]
@@ -58,9 +65,9 @@ def with_meanings(codes: Frame, overrides: Mapping[str, str]) -> Frame:
         # Without the prefix, unless that is the code system.
         short=nw.when(code.str.contains(_SYSTEM))
         .then(code)
-        .otherwise(code.str.replace_all(r"^[^/]+/+((START|STOP|END|RESULT)//)?(.+)$", "${3}")),
+        .otherwise(code.str.replace_all(r"^[^/]+/+((START|STOP|END|RESULT)//)?(.+)$", "$3")),
     )
-    system = short.str.replace_all(rf"{_SYSTEM}.*$", "${1}").str.replace_all("/", "", literal=True)
+    system = short.str.replace_all(rf"{_SYSTEM}.*$", "$1").str.replace_all("/", "", literal=True)
     codes = codes.with_columns(
         kind=nw.coalesce("asked", "usual"),
         system=nw.when(short.str.contains(_SYSTEM)).then(system_named(system)),
@@ -87,6 +94,7 @@ def with_meanings(codes: Frame, overrides: Mapping[str, str]) -> Frame:
     return codes.select(
         "code", "table", "system", "short", "vital",
         name="title",
+        tail=nw.when(code.str.contains("//.+//")).then(code.str.replace_all("^.*//", "")),
         kind=nw.when(condition).then(nw.when(~nw.col("afterwards")).then("as_condition").otherwise(nw.lit("hist"))).otherwise(kind.fill_null(IGNORED)),
         unknown=kind.is_null(),
         left_out=nw.coalesce(

@@ -1,18 +1,16 @@
 """MIMIC-IV with its ED and Note modules. A stay is an admission, or an emergency visit that led to none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import narwhals as nw
 
 from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Time, Whole
-from heteromed_loaders.notes.events import add_symptoms
 from heteromed_loaders.notes.extract import Extractor
 from heteromed_loaders.notes.lexicon import Lexicon
 from heteromed_loaders.notes.texts import read_notes
 from heteromed_loaders.records import Records, hours_since, reason
-from heteromed_loaders.sources.common.complaints import add_complaints
+from heteromed_loaders.sources.common.complaints import add_complaints, add_notes
 from heteromed_loaders.sources.common.export import Export, Maybe, kept, rows_of
 from heteromed_loaders.sources.common.mimic import Hospital, admission_cells
 from heteromed_loaders.sources.common.results import number_in, with_bands
@@ -50,7 +48,7 @@ def read(
         records = Records("mimic4-ed", "mimic4", notes=[alone])
         _add_emergencies(export, records, None, extractor)
         return records
-    export.require("admissions", "patients", "diagnoses_icd", "labevents")
+    export.require("admissions", "patients", "diagnoses_icd")
     records = Records("mimic4", "mimic4", notes=export.absences(_HOSPITAL_TABLES))
     admissions = export.read("admissions", **admission_cells(Maybe(Text("race"), Text("ethnicity"))))
     admissions = _with_patients(export, admissions).with_columns(
@@ -58,13 +56,13 @@ def read(
     )
     stays = add_stays(records, export.path("admissions"), admissions, "death", "admission_type", "setting")
     stays = stays.select("subject", "admission", "stay", "start", "end", "arrival")
-    if any(map(export.has, _ED_TABLES)) or export.has("edstays"):
+    if any(map(export.has, ("edstays", *_ED_TABLES))):
         export.require("edstays")
         visits = _add_emergencies(export, records, stays, extractor)
         stays = nw.concat([stays, visits.with_columns(arrival=nw.col("start")).select(stays.columns)])
     _add_hospital(Hospital(export, records, stays, "admissions"))
     if export.has("discharge"):
-        add_symptoms(records, read_notes(files, export.paths("discharge")), extractor, all_sections)
+        add_notes(records, read_notes(files, export.paths("discharge")), extractor, all_sections)
     return records
 
 
@@ -128,7 +126,7 @@ def _add_emergencies(
     """Returns the visits that are stays of their own."""
     records.notes += export.absences(_ED_TABLES)
     visits = export.read(
-        "edstays", subject=Whole("subject_id"), admission=Whole("hadm_id"), visit=Whole("stay_id"),
+        "edstays", subject=Whole("subject_id"), admission=Maybe(Whole("hadm_id")), visit=Whole("stay_id"),
         start=Time("intime"), end=Time("outtime"), sex=Maybe(Text("gender")), ethnicity=Maybe(Text("race")),
     )  # fmt: skip
     if admissions is None:
@@ -141,7 +139,8 @@ def _add_emergencies(
     if export.has("patients"):
         own = _with_patients(export, own)
     else:
-        own = own.with_columns(gender=nw.col("sex"), age=nw.lit(None, nw.Int64()))
+        own = own.with_columns(gender=nw.col("sex"))
+        records.notes.append("Stays have no age, which is in the hospital module's patients table.")
     own = own.with_columns(admission=nw.col("visit"), setting=nw.lit("emergency"))
     stays = add_stays(records, export.path("edstays"), own, "setting")
     links = kept(
@@ -176,15 +175,8 @@ def _add_triage(export: Export, records: Records, links: Frame, extractor: Extra
     rows = rows.join(links, on="visit", how="left").with_columns(left_out=nw.lit(None, nw.String()))
     records.add_events(export.path("triage"), with_bands(rows), "vital", code=nw.col("band"))
 
-    stay_of = {str(visit): stay for visit, stay in rows_of(links.select("visit", "stay"))}
-    complaints = (
-        (it["row"], stay_of.get(it["visit"]), it["text"]) for it in _complaints(export) if it["text"]
+    texts = export.read("triage", visit=Whole("stay_id"), text=Maybe(Text("chiefcomplaint"))).drop_nulls(
+        "text"
     )
+    complaints = rows_of(texts.join(links, on="visit", how="left").select("row", "stay", "text"))
     add_complaints(records, export.path("triage"), complaints, extractor)
-
-
-def _complaints(export: Export) -> Iterator[dict[str, Any]]:
-    for path in export.paths("triage"):
-        yield from export.files.open(path, ()).stream(
-            {"visit": Text("stay_id"), "text": Text("chiefcomplaint")}
-        )

@@ -6,20 +6,23 @@ from pathlib import Path
 import narwhals as nw
 
 from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Time, Whole
-from heteromed_loaders.notes.events import add_symptoms
 from heteromed_loaders.notes.extract import Extractor
 from heteromed_loaders.notes.lexicon import Lexicon
 from heteromed_loaders.notes.texts import read_notes
 from heteromed_loaders.records import Records, reason
+from heteromed_loaders.sources.common.complaints import add_notes
 from heteromed_loaders.sources.common.conditions import (
     add_conditions,
     is_afterwards,
-    system_named,
+    is_social_code,
     with_kinds,
+    with_our_systems,
 )
-from heteromed_loaders.sources.common.export import Export, Id, Maybe, kept
-from heteromed_loaders.sources.common.results import LOINC_VITALS, Ranges, add_results, looked_up
+from heteromed_loaders.sources.common.export import Either, Export, Id, Maybe, kept, rows_of
+from heteromed_loaders.sources.common.icd_spelling import DOTTED, icd_systems
+from heteromed_loaders.sources.common.results import LOINC_VITALS, Ranges, add_results, as_flag, looked_up
 from heteromed_loaders.sources.common.stays import OLDEST_AGE, Timeline, add_stays
+from heteromed_loaders.terminology.codes import ICD10
 
 # Each table's prefix of its concept columns, and of its date columns.
 _PREFIXES = {
@@ -46,9 +49,6 @@ _HISPANIC = 38003563
 _EQUALS = 4172703
 _PRIMARY = [32902, 32903, 44786627, 38000183, 38000184, 38000199, 38000200, 38000215, 38000230]
 _HISTORY_OF = [1340204, 4214956]
-# Spellings that only one revision has. V and E codes without more to go by stay as they were mapped.
-_ICD10 = r"^[A-DF-UWXYZ][0-9][0-9A-Z](\.?[0-9A-Z]{1,4})?$|^E[0-9]{2}(\.[0-9A-Z]{1,4})?$"
-_ICD9 = r"^([0-9]{3}|E[0-9]{3})\.[0-9]{1,2}$"
 
 
 def read(
@@ -74,7 +74,7 @@ def read(
             cdm.records.add_events(export.path(table), _prefer_icd(rows, kind), kind)
     if export.has("note"):
         notes = read_notes(files, export.paths("note"))
-        add_symptoms(cdm.records, notes, Extractor(lexicon or Lexicon()), all_sections)
+        add_notes(cdm.records, notes, Extractor(lexicon or Lexicon()), all_sections)
     return cdm.records
 
 
@@ -85,14 +85,10 @@ class _Cdm:
         self.concepts = None
         if export.has("concept"):
             concepts = export.read(
-                "concept", id=Whole("concept_id"), name=Text("concept_name"), vocabulary=Text("vocabulary_id"),
+                "concept", id=Whole("concept_id"), name=Text("concept_name"), system=Text("vocabulary_id"),
                 code=Text("concept_code"), group=Maybe(Text("concept_class_id")),
             )  # fmt: skip
-            concepts = kept(concepts.filter(nw.col("id") != 0).drop("row"))
-            systems = (
-                concepts.select("vocabulary").unique().with_columns(system=system_named(nw.col("vocabulary")))
-            )
-            self.concepts = kept(concepts.join(systems, on="vocabulary", how="left").drop("vocabulary"))
+            self.concepts = with_our_systems(kept(concepts.filter(nw.col("id") != 0).drop("row")))
         else:
             self.records.notes.append("The folder has no concept table, so concepts have ids but no names.")
         self.timeline = Timeline.of_days(self._add_stays())
@@ -112,7 +108,7 @@ class _Cdm:
         )  # fmt: skip
         visits = self.export.read(
             "visit_occurrence", admission=Id("visit_occurrence_id"), subject=Id("person_id"),
-            type=Whole("visit_concept_id"), date=Time("visit_start_date"), start=Maybe(Time("visit_start_datetime")),
+            type=Maybe(Whole("visit_concept_id")), date=_day_of("visit_start"), start=Maybe(Time("visit_start_datetime")),
             last=Maybe(Time("visit_end_date")), end=Maybe(Time("visit_end_datetime")),
         )  # fmt: skip
         visits = self._described(visits, "type", type_name="name").join(
@@ -138,7 +134,7 @@ class _Cdm:
         prefix, when = _PREFIXES[table]
         rows = self.export.read(
             table, subject=Id("person_id"), admission=Maybe(Id("visit_occurrence_id")),
-            concept=Whole(f"{prefix}_concept_id"), date=Time(f"{when}_date"), time=Maybe(Time(f"{when}_datetime")),
+            concept=Whole(f"{prefix}_concept_id"), date=_day_of(when), time=Maybe(Time(f"{when}_datetime")),
             source=Maybe(Whole(f"{prefix}_source_concept_id")), given=Maybe(Text(f"{prefix}_source_value")), **cells,
         )  # fmt: skip
         rows = rows.with_columns(
@@ -160,18 +156,10 @@ class _Cdm:
             status=Maybe(Whole("condition_status_concept_id")),
             type=Maybe(Whole("condition_type_concept_id")),
         )
-        given = nw.col("given").str.to_uppercase()
-        spelled = nw.coalesce(
-            reason(given.str.contains(_ICD10), "icd10cm"), reason(given.str.contains(_ICD9), "icd9cm")
-        )
-        unknown = nw.col("source_system").is_null()
-        rows = rows.with_columns(
-            source_system=nw.coalesce("source_system", spelled),
-            source_code=nw.when(unknown).then(given).otherwise("source_code"),
-        )
+        rows = _with_spelled_icd(kept(rows))
         primary = nw.col("status").is_in(_PRIMARY) | nw.col("type").is_in(_PRIMARY)
         # Without an end date a condition may be long over, so only what is called history lasts.
-        return with_kinds(_prefer_icd(rows, "diag")).with_columns(
+        return with_kinds(_prefer_icd(rows, "diag"), social=is_social_code(nw.col("given"))).with_columns(
             priority=nw.when(primary).then(1).cast(nw.Int64),
             lasts=nw.when(is_afterwards()).then(float("inf")),
         )
@@ -208,19 +196,37 @@ class _Cdm:
         vital = nw.col("concept").replace_strict(
             _VITALS, default=nw.lit(None, nw.String()), return_dtype=nw.String()
         )
-        # "<5" cannot be compared with a range, and 0 to 0 stands for none.
-        ranged = nw.col("operator").fill_null(0).is_in([0, _EQUALS]) & ~(
-            nw.col("low") == nw.col("high")
-        ).fill_null(False)
+        # 0 to 0 stands for no range.
+        ranged = ~(nw.col("low") == nw.col("high")).fill_null(False)
+        billed = _is_icd("diag") | (
+            nw.col("source_system").is_null() & nw.col("given").str.contains(DOTTED[ICD10])
+        )
         return rows.with_columns(
+            # "<5" is no number to compare with a range.
+            value=nw.when(nw.col("operator").fill_null(0).is_in([0, _EQUALS])).then("value"),
             low=nw.when(ranged).then("low"),
             high=nw.when(ranged).then("high"),
-            vital=nw.coalesce(vital, looked_up(nw.coalesce("source_code", "given", "code"), LOINC_VITALS)),
-            flag=nw.coalesce(_word("answer"), "answer_name", "text"),
-            left_out=nw.coalesce(
-                "left_out", reason(_is_icd("diag"), "made from a diagnosis code, so not an input")
-            ),
+            vital=nw.coalesce(vital, *(looked_up(nw.col(code), LOINC_VITALS) for code in ("code", "given"))),
+            flag=nw.coalesce(_word("answer"), "answer_name", as_flag(nw.col("text"))),
+            left_out=nw.coalesce("left_out", reason(billed, "made from a diagnosis code, so not an input")),
         )
+
+
+def _day_of(prefix: str) -> Either:
+    return Either(Time(f"{prefix}_date"), Time(f"{prefix}_datetime"))
+
+
+def _with_spelled_icd(rows: Frame) -> Frame:
+    """Many exports leave the source concept empty, and give an ICD code only as the source's value."""
+    given = nw.when(nw.col("source_system").is_null()).then(nw.col("given").str.to_uppercase())
+    systems = icd_systems([code for (code,) in rows_of(rows.select(code=given).drop_nulls().unique())])
+    if not systems:
+        return rows
+    spelled = looked_up(given, systems)
+    return rows.with_columns(
+        source_system=nw.coalesce("source_system", spelled),
+        source_code=nw.coalesce("source_code", nw.when(~spelled.is_null()).then(given)),
+    )
 
 
 def _word(column: str) -> nw.Expr:

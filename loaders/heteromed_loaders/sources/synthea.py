@@ -7,9 +7,16 @@ import narwhals as nw
 
 from heteromed_loaders.files import Cell, Files, Frame, Text, Time
 from heteromed_loaders.records import Records
-from heteromed_loaders.sources.common.conditions import add_conditions, system_named, with_kinds
-from heteromed_loaders.sources.common.export import Export, Maybe
-from heteromed_loaders.sources.common.results import Ranges, add_results, by_category, looked_up, number_in
+from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds, with_our_systems
+from heteromed_loaders.sources.common.export import Either, Export, Maybe
+from heteromed_loaders.sources.common.results import (
+    Ranges,
+    add_results,
+    as_flag,
+    by_category,
+    looked_up,
+    number_in,
+)
 from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock
 
 _TREATMENTS = {
@@ -20,7 +27,7 @@ _TREATMENTS = {
 _EVENT_TABLES = ("conditions", "observations", *_TREATMENTS)
 _SETTINGS = dict.fromkeys(("ambulatory", "wellness", "urgentcare"), "outpatient")
 # Older versions have DATE where newer ones have START.
-_START = Maybe(Time("start"), Time("date"))
+_START = Either(Time("start"), Time("date"))
 
 
 def read(
@@ -46,8 +53,9 @@ def read(
         reasons = timeline.place_dated(reasons).with_columns(
             system=nw.lit("snomed"), priority=nw.lit(1, nw.Int64()), lasts=nw.lit(None, nw.Float64())
         )
-        conditions = placed("conditions", stop=Time("stop"), system=Maybe(Text("system"))).with_columns(
-            system=system_named(nw.col("system")).fill_null("snomed"),
+        conditions = with_our_systems(placed("conditions", stop=Time("stop"), system=Maybe(Text("system"))))
+        conditions = conditions.with_columns(
+            system=nw.col("system").fill_null("snomed"),
             priority=nw.lit(None, nw.Int64()),
             lasts=clock(nw.col("stop")).fill_null(float("inf")),
         )
@@ -57,8 +65,11 @@ def read(
         ]
         add_conditions(records, timeline, lists)
     if export.has("observations"):
-        rows = placed("observations", flag=Text("value"), category=Maybe(Text("category")))
-        rows = by_category(rows.with_columns(value=number_in(nw.col("flag")), system=nw.lit("loinc")))
+        rows = placed("observations", text=Text("value"), category=Maybe(Text("category")))
+        text = nw.col("text")
+        rows = by_category(
+            rows.with_columns(value=number_in(text), flag=as_flag(text), system=nw.lit("loinc"))
+        )
         add_results(records, export.path("observations"), rows, Ranges.read(files, ranges))
     for table, (kind, system) in _TREATMENTS.items():
         if export.has(table):

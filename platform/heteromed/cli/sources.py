@@ -46,7 +46,7 @@ def mimic4(**options: Any) -> None:
 def eicu(**options: Any) -> None:
     """Load the eICU Collaborative Research Database, one stay for each hospital stay.
 
-    heteromed load eicu eicu-crd/2.0
+    heteromed load eicu eicu-crd/2.0 --ranges lab-ranges.csv
     """
     _load("eicu", **options)
 

@@ -1,20 +1,30 @@
-"""A few words on why a patient came, as symptoms."""
+"""Symptoms from an export's text: its notes, and a few words on why a patient came."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import narwhals as nw
 import polars as pl
 
+from heteromed_loaders.notes.events import add_symptoms
 from heteromed_loaders.notes.extract import PRESENT, Extractor
+from heteromed_loaders.notes.texts import Note
 from heteromed_loaders.records import Records, reason
 
 _SCHEMA = pl.Schema({"row": pl.Int64(), "stay": pl.String(), "code": pl.String(), "priority": pl.Int64()})
 
 
+def add_notes(records: Records, notes: Iterator[Note], extractor: Extractor, all_sections: bool) -> None:
+    """Many exports have a table of notes with nothing in it, which needs no remark."""
+    if first := next(notes, None):
+        add_symptoms(records, chain([first], notes), extractor, all_sections)
+
+
 def add_complaints(
-    records: Records, file: Path, complaints: Iterable[tuple[int, str | None, str]], extractor: Extractor
+    records: Records, file: Path, complaints: Iterable[tuple[Any, ...]], extractor: Extractor
 ) -> None:
     """Takes row, stay and text. Only the lexicon's symptoms count, as a complaint may be a diagnosis."""
 

@@ -56,6 +56,10 @@ _AFTERWARDS = (
     r"^(past |personal )?history of|^h/o|^suspected|^awaiting|\((situation|procedure|regime/therapy)\)$"
 )
 _LATER = "later"
+_COLUMNS = (
+    "row", "subject", "stay", "begins", "kind", "system", "code", "name", "priority", "hour", "clock", "lasts",
+    "left_out",
+)  # fmt: skip
 
 
 def system_named(text: nw.Expr) -> nw.Expr:
@@ -76,24 +80,38 @@ def system_named(text: nw.Expr) -> nw.Expr:
     )
 
 
-def with_kinds(rows: Frame) -> Frame:
-    """Adds the `kind` of each `system`, `code` and `name`. An ICD code is always a diagnosis."""
-    full = nw.col("name").str.to_lowercase()
+def with_our_systems(rows: Frame) -> Frame:
+    """There are few distinct systems, and the patterns are slow."""
+    systems = kept(rows.select("system").unique().with_columns(ours=system_named(nw.col("system"))))
+    return rows.join(systems, on="system", how="left").with_columns(system=nw.col("ours")).drop("ours")
+
+
+def is_social_code(code: nw.Expr) -> nw.Expr:
+    return code.is_in(_SOCIAL_CODES)
+
+
+def with_kinds(rows: Frame, social: nw.Expr | None = None) -> Frame:
+    """Adds the `kind` of each `system`, `code` and `name`. An ICD code is a diagnosis.
+
+    `social` marks the rows that the source itself knows to be circumstances.
+    """
+    # An entry without a code is known by its words.
+    full = nw.coalesce("name", "code").str.to_lowercase()
     name = full.str.replace_all(r" \([a-z /]+\)$", "")
-    social = name.str.contains(_SOCIAL).fill_null(False) | nw.col("code").is_in(_SOCIAL_CODES)
     kind = nw.coalesce(
         reason(nw.col("system").str.starts_with("icd") | full.str.ends_with("(disorder)"), "diag"),
-        reason(social, "hist"),
+        reason(name.str.contains(_SOCIAL) | is_social_code(nw.col("code")), "hist"),
         reason(full.str.contains(_AFTERWARDS), _LATER),
         reason(name.str.contains(_SYMPTOM), "symp"),
         reason(full.str.ends_with("(finding)"), "hist"),
         nw.lit("diag"),
     )
     # A list has few distinct entries, and the patterns are slow.
-    key = nw.concat_str("system", "code", "name", separator="|", ignore_nulls=True)
-    rows = rows.with_columns(entry=key)
+    entry = [nw.col(column).fill_null("") for column in ("system", "code", "name")]
+    rows = rows.with_columns(entry=nw.concat_str(entry, separator="|"))
     kinds = rows.select("entry", "system", "code", "name").unique("entry").select("entry", kind=kind)
-    return rows.join(kinds, on="entry", how="left").drop("entry")
+    rows = rows.join(kinds, on="entry", how="left").drop("entry")
+    return rows if social is None else rows.with_columns(kind=nw.coalesce(reason(social, "hist"), "kind"))
 
 
 def is_afterwards() -> nw.Expr:
@@ -103,22 +121,9 @@ def is_afterwards() -> nw.Expr:
 def add_conditions(records: Records, timeline: Timeline, lists: Sequence[tuple[Path, Frame]]) -> None:
     """Adds placed rows that have a `kind`, and as history those that last from an earlier stay.
 
-    A row is known from its `clock`, and lasts until the hour `lasts`, if it has one.
+    A row is known from its `clock`, until the clock reads `lasts`, if it has that.
     """
-    columns = (
-        "row",
-        "subject",
-        "stay",
-        "begins",
-        "kind",
-        "system",
-        "code",
-        "name",
-        "priority",
-        "hour",
-        "clock",
-    )
-    lists = [(file, kept(rows.select(*columns, "lasts", "left_out"))) for file, rows in lists]
+    lists = [(file, kept(rows.select(*_COLUMNS))) for file, rows in lists]
     key = ["stay", "system", "code"]
     is_target = nw.col("kind") == "diag"
     targets = nw.concat([rows.filter(is_target).select(key) for _, rows in lists]).unique(key)
@@ -126,19 +131,26 @@ def add_conditions(records: Records, timeline: Timeline, lists: Sequence[tuple[P
     stays = timeline.stays.select("subject", "opens", arrives="begins", later="stay")
     records.kinds |= {"diag", "hist", "symp"}
     for file, rows in lists:
-        own = rows.with_columns(
+        own = rows.join(targets, on=key, how="left").with_columns(
             kind=nw.when(is_afterwards()).then(nw.lit("hist")).otherwise("kind"),
             # An onset says when it began, not when anyone knew.
             hour=nw.when(~is_target).then(nw.col("hour").clip(lower_bound=0.0)),
-            left_out=nw.coalesce("left_out", reason(is_afterwards(), "history for later stays only")),
+            left_out=nw.coalesce(
+                "left_out",
+                reason(is_afterwards(), "history for later stays only"),
+                nw.when(~is_target).then("answer"),
+            ),
         )
         history = (
             rows.drop_nulls(["lasts", "code"])
-            .with_columns(since=nw.max_horizontal("clock", "begins"))
-            .select("row", "subject", "system", "code", "name", "since", "lasts")
+            .with_columns(since=nw.max_horizontal("clock", "begins"), unseen=nw.col("stay").is_null())
+            .select("row", "subject", "system", "code", "name", "since", "lasts", "unseen")
             .join(stays, on="subject")
             .filter(nw.col("since") < nw.col("opens"), nw.col("lasts") > nw.col("arrives"))
-            .select("row", "system", "code", "name", stay="later", kind=nw.lit("hist"), hour=nw.lit(0.0))
+            .select("row", "system", "code", "name", "unseen", stay="later")
             .join(targets, on=key, how="left")
+            # What an earlier stay recorded was known, whatever this one turns out to be for: to drop it only
+            # where it is the answer would tell the answer. What no stay recorded may have been dated back.
+            .with_columns(kind=nw.lit("hist"), hour=nw.lit(0.0), left_out=nw.when("unseen").then("answer"))
         )
-        records.events += [Part(file, own), Part(file, history.rename({"answer": "left_out"}))]
+        records.events += [Part(file, own), Part(file, history)]

@@ -1,7 +1,6 @@
 """An export's tables, found by name in its folders."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,9 @@ from narwhals.exceptions import NarwhalsError
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_loaders.files import Cell, Files, Frame, Number, Table, Text, Time, Whole
 from heteromed_loaders.files.cells import EMPTY_WORDS
+from heteromed_loaders.sources.common.finding import find_tables
 
-_SUFFIX = re.compile(r"((\.(snappy|zstd|gz))?\.(parquet|pq)|\.(csv|tsv|txt)(\.gz)?)$")
 _DTYPES = {Time: nw.Datetime("us"), Whole: nw.Int64(), Number: nw.Float64()}
-# Deep enough for download/version/module/table/part.
-_DEPTH = 5
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,10 @@ class Maybe:
         self.cells = cells
 
 
+class Either(Maybe):
+    """The first of these columns that a table has. It must have one."""
+
+
 class Export:
     def __init__(
         self,
@@ -46,17 +47,18 @@ class Export:
         self.files, self.events = files, events
         self.place = " and ".join(map(str, folders))
         spelled = {name.lower(): name for name in events}
+        without = [without] if isinstance(without, str) else without
         for name in without:
             if name.lower() not in spelled:
                 raise InputError(f"--without cannot leave out {name!r}. {choices_hint(name, events)}")
         self.without = {spelled[name.lower()] for name in without}
+        if not folders:
+            raise InputError(f"Give the folder with {others[0]}.csv.")
         for folder in folders:
             if not folder.is_dir():
-                raise InputError(f"{folder} is not a folder. Give the folder with {others[0]}.csv.")
-        found = list(dict.fromkeys(path for folder in folders for path in files_under(folder)))
-        self._paths = {
-            name: _files_of(name, found) for name in (*others, *events) if name not in self.without
-        }
+                problem = "is not a folder" if folder.exists() else "does not exist"
+                raise InputError(f"{folder} {problem}. Give the unpacked folder with {others[0]}.csv.")
+        self._paths = find_tables(folders, [name for name in (*others, *events) if name not in self.without])
 
     def has(self, table: str) -> bool:
         return bool(self._paths.get(table))
@@ -65,7 +67,9 @@ class Export:
         for name in tables:
             if not self.has(name) and name not in self.without:
                 skip = f", or load the rest with --without {name}" if name in self.events else ""
-                raise InputError(f"{self.place} has no {name}.csv or {name}.csv.gz. Add that table{skip}.")
+                raise InputError(
+                    f"{self.place} has no {name}.csv, .csv.gz or .parquet. Add that table{skip}."
+                )
 
     def absences(self, tables: Collection[str] | None = None) -> list[str]:
         return [
@@ -121,34 +125,8 @@ def _collected(frame: Frame) -> nw.DataFrame[Any]:
         raise error.__context__ or error from None
 
 
-def files_under(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        # Hidden files, Spark's _SUCCESS and an archive's __MACOSX hold no records.
-        if path.name.startswith((".", "_")):
-            continue
-        if not path.is_dir():
-            yield path
-        elif depth > 1:
-            yield from files_under(path, depth - 1)
-
-
 def _choose(table: Table, cell: Cell | Maybe) -> Cell | None:
-    return next((it for it in cell.cells if table.has(it.source)), None) if isinstance(cell, Maybe) else cell
-
-
-def _files_of(table: str, found: Sequence[Path]) -> list[Path]:
-    """`name.csv`, `schema.name.csv`, numbered parts such as `name_001.csv`, or the files in a folder `name`."""
-    name = re.escape(table.lower())
-    stems = {
-        path: path.name[: it.start()].lower() for path in found if (it := _SUFFIX.search(path.name.lower()))
-    }
-    own = rf"(\w+\.|(cdm|omop|eicu|mimic)\d*_)?{name}([._-](part)?[._-]?\d[\d._-]*)?"
-    paths = [path for path, stem in stems.items() if re.fullmatch(own, stem)] or [
-        path
-        for path, stem in stems.items()
-        if re.fullmatch(rf"{own}(\.parquet|\.csv)?", path.parent.name.lower()) and re.search(r"\d", stem)
-    ]
-    if len(folders := list(dict.fromkeys(path.parent for path in paths))) > 1:
-        raise InputError(f"Both {folders[0]} and {folders[1]} hold {table}. Give the folder of one export.")
-    # A table that was unpacked beside its archive counts once.
-    return list({stems[path]: path for path in sorted(paths, key=lambda it: it.suffix != ".gz")}.values())
+    if not isinstance(cell, Maybe):
+        return cell
+    absent = cell.cells[0] if isinstance(cell, Either) else None
+    return next((it for it in cell.cells if table.has(it.source)), absent)

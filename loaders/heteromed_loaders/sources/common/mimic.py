@@ -7,9 +7,8 @@ import narwhals as nw
 from heteromed_loaders.files import Cell, Frame, Text, Time, Whole
 from heteromed_loaders.records import Records, reason
 from heteromed_loaders.sources.common.export import Export, Maybe
-from heteromed_loaders.sources.common.stays import Timeline, clock
+from heteromed_loaders.sources.common.stays import DAY, Timeline, clock
 
-_LEAD_IN_HOURS = 24
 _SUSCEPTIBILITY = {"S": "sensitive", "R": "resistant", "I": "intermediate"}
 _CANCELLED, _NEGATIVE = 90760, 90856
 
@@ -20,10 +19,10 @@ def admission_cells(ethnicity: Cell | Maybe) -> dict[str, Cell | Maybe]:
         "admission": Whole("hadm_id"),
         "start": Time("admittime"),
         "end": Time("dischtime"),
-        "arrival": Time("edregtime"),
-        "admission_type": Text("admission_type"),
+        "arrival": Maybe(Time("edregtime")),
+        "admission_type": Maybe(Text("admission_type")),
         "ethnicity": ethnicity,
-        "death": Whole("hospital_expire_flag"),
+        "death": Maybe(Whole("hospital_expire_flag")),
     }
 
 
@@ -34,7 +33,7 @@ class Hospital:
         self.export, self.records = export, records
         self.timeline = Timeline(
             stays,
-            opens=nw.min_horizontal(clock(nw.col("start")) - _LEAD_IN_HOURS, clock(nw.col("arrival"))),
+            opens=nw.min_horizontal(clock(nw.col("start")) - DAY, clock(nw.col("arrival"))),
             closes=clock(nw.coalesce("end", "start")),
             unplaced="no admission, and not in or just before one",
             unknown=f"its admission is not in {admissions}",
@@ -46,7 +45,9 @@ class Hospital:
     def name_labs(self, dictionary: str, results: Sequence[str]) -> None:
         if not self.export.has(dictionary):
             return
-        items = self.export.read(dictionary, item=Whole("itemid"), label=Text("label"), fluid=Text("fluid"))
+        items = self.export.read(
+            dictionary, item=Whole("itemid"), label=Text("label"), fluid=Maybe(Text("fluid"))
+        )
         # Several items share a label, such as glucose in blood and in urine.
         fluid = nw.col("fluid").str.to_lowercase()
         label = nw.when(fluid != "blood").then(nw.format("{} ({})", "label", fluid)).otherwise("label")
@@ -90,7 +91,7 @@ class Hospital:
         )
 
     def add_drugs(self, table: str, time: str) -> None:
-        rows = self.read(table, time=Time(time), drug=Text("drug"), type=Text("drug_type"))
+        rows = self.read(table, time=Time(time), drug=Text("drug"), type=Maybe(Text("drug_type")))
         carrier = reason(nw.col("type").str.to_uppercase() == "BASE", "a carrier fluid (BASE), not a drug")
         self.records.add_events(
             self.export.path(table),
@@ -102,7 +103,7 @@ class Hospital:
 
     def add_codes(self, table: str, kind: str, dictionary: str, system: nw.Expr, **cells: Cell) -> None:
         """`cells` are the `code`, and what `system` needs."""
-        rows = self.export.read(table, admission=Whole("hadm_id"), priority=Whole("seq_num"), **cells)
+        rows = self.export.read(table, admission=Whole("hadm_id"), priority=Maybe(Whole("seq_num")), **cells)
         stay = nw.col("admission").cast(nw.String)
         self.records.add_events(self.export.path(table), rows, kind, stay=stay, system=system)
         if self.export.has(dictionary):

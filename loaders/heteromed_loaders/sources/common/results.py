@@ -35,19 +35,17 @@ LOINC_VITALS = {
     "9279-1": "resp_rate",
     "39156-5": "bmi",
     **dict.fromkeys(
-        ("8302-2", "8306-3", "29463-7", "3141-9", "9843-4", "8287-5", "59576-9", "77606-2"), "size"
+        ("8302-2", "8306-3", "29463-7", "3141-9", "9843-4", "8287-5", "59576-9", "77606-2", "8289-1"), "size"
     ),
 }
-# Free text never becomes a code: it may name the diagnosis, or the patient.
+# Free text never becomes a code: it may name the diagnosis, or the patient. Nor does a letter: A is a blood group.
 _WORDS = {
-    **dict.fromkeys(("h", "hh", "hu", "high", "critical high", "above high normal"), "high"),
-    **dict.fromkeys(("l", "ll", "lu", "low", "critical low", "below low normal"), "low"),
-    **dict.fromkeys(("a", "aa", "abnormal", "critical abnormal"), "abnormal"),
-    **dict.fromkeys(("n", "normal"), "normal"),
-    **dict.fromkeys(("pos", "positive", "det", "detected", "reactive", "present"), "positive"),
-    **dict.fromkeys(
-        ("neg", "negative", "nd", "not detected", "nonreactive", "non-reactive", "absent"), "negative"
-    ),
+    **dict.fromkeys(("high", "critical high", "above high normal"), "high"),
+    **dict.fromkeys(("low", "critical low", "below low normal"), "low"),
+    **dict.fromkeys(("abnormal", "critical abnormal"), "abnormal"),
+    "normal": "normal",
+    **dict.fromkeys(("pos", "positive", "detected", "reactive", "present"), "positive"),
+    **dict.fromkeys(("neg", "negative", "not detected", "nonreactive", "non-reactive", "absent"), "negative"),
 }
 _RESULT_WORDS = _WORDS | {f"{word} (qualifier value)": result for word, result in _WORDS.items()}
 _OPTIONAL = {
@@ -91,8 +89,8 @@ def add_results(records: Records, file: Path, rows: Frame, ranges: Ranges) -> No
 def as_results(rows: Frame, ranges: Ranges) -> Frame:
     """Labs and vitals from `code` and `value`, and optionally `flag`, `low`, `high` and the name of a `vital`.
 
-    A lab goes by its flag, else by its range, else by the user's, and is otherwise only `measured`. Rows that
-    have another `kind` pass unchanged.
+    A lab goes by its flag, else by its range, else by the user's, and is otherwise only `measured`. So does a
+    row whose `kind` is vital, but which has no bands.
     """
     given = rows.collect_schema().names()
     if absent := {name: nw.lit(None, dtype) for name, dtype in _OPTIONAL.items() if name not in given}:
@@ -114,29 +112,24 @@ def as_results(rows: Frame, ranges: Ranges) -> Frame:
         )
     )
     rows = with_bands(rows)
-    kind = nw.col("kind") if "kind" in given else nw.lit("lab")
     unbanded = nw.col("vital").is_null()
-    result = nw.when(kind.is_in(["lab", "vital"])).then("result") if "kind" in given else nw.col("result")
-
-    def with_result(text: nw.Expr, separator: str) -> nw.Expr:
-        whole = nw.concat_str(text, result, separator=separator)
-        return nw.coalesce(whole, text) if "kind" in given else whole
-
     return rows.with_columns(
-        kind=nw.when(unbanded).then(kind).otherwise(nw.lit("vital")),
+        kind=nw.when(unbanded).then("kind" if "kind" in given else nw.lit("lab")).otherwise(nw.lit("vital")),
         system=nw.when(unbanded).then("system"),
-        code=nw.when(unbanded).then(with_result(nw.col("code"), ":")).otherwise("band"),
-        name=nw.when(unbanded).then(with_result(nw.col("name"), ": ")),
+        code=nw.when(unbanded).then(nw.concat_str("code", "result", separator=":")).otherwise("band"),
+        name=nw.when(unbanded).then(nw.concat_str("name", "result", separator=": ")),
     )
 
 
 def by_category(rows: Frame) -> Frame:
     """Names the `vital` of observations that have a LOINC code and a FHIR `category`."""
     category = nw.col("category")
-    vital = nw.coalesce(looked_up(nw.col("code"), LOINC_VITALS), reason(category == "vital-signs", "other"))
+    vital = looked_up(nw.col("code"), LOINC_VITALS)
     other = ~category.is_null() & ~category.is_in(["laboratory", "vital-signs"]) & vital.is_null()
     return rows.with_columns(
-        vital=vital, left_out=nw.coalesce("left_out", reason(other, "not a lab or vital sign"))
+        vital=vital,
+        kind=nw.when(category == "vital-signs").then(nw.lit("vital")).otherwise(nw.lit("lab")),
+        left_out=nw.coalesce("left_out", reason(other, "not a lab or vital sign")),
     )
 
 
@@ -173,15 +166,20 @@ def with_bands(rows: Frame) -> Frame:
     return rows.with_columns(
         left_out=nw.coalesce(
             "left_out",
-            reason(~vital.is_null() & place.is_null(), "a body size or other sign that has no bands"),
+            reason(~vital.is_null() & place.is_null(), "a body size, which has no bands"),
             reason(~vital.is_null() & nw.col("band").is_null(), "no possible value"),
         )
     )
 
 
+def as_flag(text: nw.Expr) -> nw.Expr:
+    """A result in words may stand for a flag, but only a real flag or a range makes a lab normal."""
+    return nw.when(text.str.to_lowercase() != "normal").then(text)
+
+
 def number_in(text: nw.Expr) -> nw.Expr:
     """For columns that hold words as well as numbers."""
-    return nw.when(text.str.contains(r"^-?[0-9]+(\.[0-9]+)?$")).then(text).cast(nw.Float64)
+    return nw.when(text.str.contains(r"^-?([0-9]+(\.[0-9]*)?|\.[0-9]+)$")).then(text).cast(nw.Float64)
 
 
 def _numbered(key: nw.Expr, numbers: Mapping[str, float] | Mapping[int, float]) -> nw.Expr:

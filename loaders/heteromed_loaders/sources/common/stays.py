@@ -12,17 +12,20 @@ from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, reason
 from heteromed_loaders.sources.common.export import kept
 
 OLDEST_AGE = 90
+# On the clock.
+DAY = 86_400_000
 _GENDERS = {"FEMALE": "F", "MALE": "M"}
 
 
 def clock(time: nw.Expr) -> nw.Expr:
-    return time.dt.timestamp("ms") / 3_600_000
+    """In whole milliseconds, so that the same moment is the same number wherever it is worked out."""
+    return time.dt.timestamp("ms").cast(nw.Float64)
 
 
 def closing() -> nw.Expr:
     """A stay's `end`. One that is a bare date, or missing, leaves the stay open for the rest of the day."""
     midnight = nw.coalesce("end", "start").dt.truncate("1d")
-    return nw.when(nw.col("end") > midnight).then(clock(nw.col("end"))).otherwise(clock(midnight) + 23.9999)
+    return nw.when(nw.col("end") > midnight).then(clock(nw.col("end"))).otherwise(clock(midnight) + DAY - 1)
 
 
 def age_at(time: str, born: str) -> nw.Expr:
@@ -50,10 +53,14 @@ def add_stays(records: Records, file: Path, stays: Frame, *properties: str) -> F
     gender = nw.col("gender").str.to_uppercase()
     gender = gender.replace_strict(_GENDERS, default=gender)
     name = gender.replace_strict({"F": "Female", "M": "Male"}, default=gender)
-    records.add_events(file, stays, "age", code=banded(nw.col("age"), AGE_BANDS))
-    records.add_events(file, stays, "gender", code=gender, name=name)
-    records.add_events(file, stays, "eth", code=nw.col("ethnicity").str.to_lowercase())
-    return stays.drop_nulls("admission").unique("admission")
+    unknown = reason(nw.col("code").is_null(), "not recorded")
+    if "age" in columns:
+        ages = stays.with_columns(code=banded(nw.col("age"), AGE_BANDS))
+        records.add_events(file, ages, "age", left_out=unknown)
+    records.add_events(file, stays.with_columns(code=gender), "gender", name=name, left_out=unknown)
+    groups = stays.with_columns(code=nw.col("ethnicity").str.to_lowercase())
+    records.add_events(file, groups, "eth", left_out=unknown)
+    return stays.drop_nulls("admission").unique("admission", keep="first", order_by="row")
 
 
 class Timeline:
@@ -106,7 +113,7 @@ class Timeline:
         return rows.join(
             self.stays.select("admission", "stay", "begins"), on="admission", how="left"
         ).with_columns(
-            hour=((at if known is None else clock(known)) - nw.col("begins")).round(4),
+            hour=(((at if known is None else clock(known)) - nw.col("begins")) / (DAY / 24)).round(4),
             left_out=nw.coalesce(
                 *earlier,
                 reason(nw.col("admission").is_null(), unplaced),
@@ -116,7 +123,7 @@ class Timeline:
 
     def place_dated(self, rows: Frame, known: str = "time") -> Frame:
         """Places rows by their `time`. Midnight stands for a bare date, whose hour is unknown."""
-        timed = nw.col(known).dt.timestamp("ms") % 86_400_000 != 0
+        timed = nw.col(known).dt.timestamp("ms") % DAY != 0
         return self.place(rows, nw.col("time"), nw.when(timed).then(known))
 
     def _cut(self) -> Frame:

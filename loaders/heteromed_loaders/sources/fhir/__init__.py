@@ -1,25 +1,22 @@
 """FHIR R4, as a bulk export or as bundles. One stay is one encounter, with those that are part of it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import narwhals as nw
-import polars as pl
 
 from heteromed_cypher.errors import InputError
 from heteromed_loaders.files import Files, Frame
-from heteromed_loaders.notes.events import add_symptoms
 from heteromed_loaders.notes.extract import Extractor
 from heteromed_loaders.notes.lexicon import Lexicon
 from heteromed_loaders.records import Part, Records, reason
-from heteromed_loaders.sources.common.complaints import add_complaints
-from heteromed_loaders.sources.common.conditions import add_conditions, system_named, with_kinds
-from heteromed_loaders.sources.common.export import kept
-from heteromed_loaders.sources.common.results import Ranges, add_results, by_category
+from heteromed_loaders.sources.common.complaints import add_complaints, add_notes
+from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds, with_our_systems
+from heteromed_loaders.sources.common.export import kept, rows_of
+from heteromed_loaders.sources.common.results import Ranges, add_results, as_flag, by_category
 from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock
-from heteromed_loaders.sources.fhir.resources import find_files, resources_in
+from heteromed_loaders.sources.fhir.resources import find_files
 from heteromed_loaders.sources.fhir.rows import SCHEMAS, Rows
 
 _DEEPEST_PART = 4
@@ -33,92 +30,78 @@ def read(
     lexicon: Lexicon | None = None,
     all_sections: bool = False,
 ) -> Records:
-    records, rows, extractor = Records("fhir", "fhir"), Rows(), Extractor(lexicon or Lexicon())
-    found = find_files(paths)
-    notes = chain.from_iterable(rows.take(file, resources_in(file)) for file in found)
-    # Bundles come by the thousand, so their notes are counted together.
-    documents = _label(paths, "DocumentReference")
-    if first := next(notes, None):
-        add_symptoms(
-            records, (replace(it, file=documents) for it in chain([first], notes)), extractor, all_sections
+    """Rows are counted by their resource's type: bundles come by the thousand, and bear patients' names."""
+    records, extractor = Records("fhir", "fhir"), Extractor(lexicon or Lexicon())
+    own_ranges, rows = Ranges.read(files, ranges), Rows(Path("DocumentReference"))
+    add_notes(records, chain.from_iterable(map(rows.take, find_files(paths))), extractor, all_sections)
+    if rows.table("encounter").is_empty():
+        raise InputError(
+            f"{' and '.join(map(str, paths))} holds no Encounter resources, so it has no stays. "
+            "Give the whole export in one command."
         )
-    if not rows.frames["encounter"]:
-        raise InputError(f"{' and '.join(map(str, paths))} holds no Encounter resources, so it has no stays.")
-    for file, complaints in rows.complaints.items():
-        add_complaints(records, file, complaints, extractor)
-    records.left_out.update(rows.left_out)
+    complaints = rows.table("complaint")
+    if len(complaints):
+        add_complaints(records, Path("Encounter"), complaints.iter_rows(), extractor)
+    records.left_out.update({(type, "resource", why): count for (type, why), count in rows.left_out.items()})
     if rows.unread:
-        unread = ", ".join(f"{type[:40]} ({count:,})" for type, count in sorted(rows.unread.items()))
+        unread = ", ".join(f"{type[:40]} ({count:,})" for type, count in sorted(rows.unread.items())[:40])
         records.notes.append(f"Resources of these types were not read: {unread}.")
-    _Tables(records, rows, paths).add_events(Ranges.read(files, ranges))
+    _Tables(records, rows).add_events(own_ranges)
     return records
 
 
-def _label(paths: Sequence[Path], type: str) -> Path:
-    return paths[0] / type if len(paths) == 1 else Path(type)
-
-
 class _Tables:
-    def __init__(self, records: Records, rows: Rows, paths: Sequence[Path]) -> None:
-        self.records, self.rows, self.paths = records, rows, paths
+    def __init__(self, records: Records, rows: Rows) -> None:
+        self.records, self.tables = records, {name: rows.table(name) for name in SCHEMAS}
         encounters = self._table("encounter")
         self.wholes = _wholes(encounters)
         # Notes and complaints have named their encounters as they came.
         records.events = [Part(it.file, self._in_wholes(it.frame, "stay")) for it in records.events]
         people = self._table("patient").unique("subject", keep="first", order_by="row").drop("row")
-        stays = encounters.join(self.wholes, on="admission", how="left").join(
-            people, on="subject", how="left"
-        )
-        stays = stays.with_columns(
+        stays = encounters.join(self.wholes, on="admission", how="left")
+        stays = stays.join(people, on="subject", how="left").with_columns(
             age=age_at("start", "born"),
             left_out=nw.coalesce(
                 reason(~nw.col("whole").is_null(), "part of another encounter, which takes its events"),
                 reason(nw.col("subject").is_null(), "it names no patient by id"),
             ),
         )
-        self.timeline = Timeline.of_days(
-            add_stays(records, self._file("encounter", "Encounter"), stays, "setting")
-        )
+        self.timeline = Timeline.of_days(add_stays(records, Path("Encounter"), stays, "setting"))
 
     def _table(self, name: str) -> Frame:
-        blank = pl.DataFrame(schema={"row": pl.Int64, **SCHEMAS[name]})
-        frame = nw.from_native(
-            pl.concat([blank, *chain(*self.rows.frames[name].values())], rechunk=True).lazy()
-        )
-        if "system" not in SCHEMAS[name]:
-            return frame
-        systems = frame.select("system").unique().with_columns(ours=system_named(nw.col("system")))
-        return frame.join(systems, on="system", how="left").with_columns(system=nw.col("ours")).drop("ours")
-
-    def _file(self, name: str, type: str) -> Path:
-        files = list(self.rows.frames[name])
-        return files[0] if len(files) == 1 else _label(self.paths, type)
+        frame = nw.from_native(self.tables[name].lazy())
+        return with_our_systems(frame) if "system" in SCHEMAS[name] else frame
 
     def _in_wholes(self, rows: Frame, column: str = "admission") -> Frame:
-        rows = rows.join(
-            self.wholes.select("whole", nw.col("admission").alias(column)), on=column, how="left"
-        )
+        wholes = self.wholes.select("whole", nw.col("admission").alias(column))
+        rows = rows.join(wholes, on=column, how="left")
         return rows.with_columns(nw.coalesce("whole", column).alias(column)).drop("whole")
 
     def _placed(self, rows: Frame, known: str = "time") -> Frame:
         return self.timeline.place_dated(self._in_wholes(rows), known)
 
     def add_events(self, ranges: Ranges) -> None:
-        self._add_conditions()
-        if self.rows.frames["result"]:
+        if len(self.tables["condition"]) or len(self.tables["reason"]):
+            self._add_conditions()
+        else:
+            self.records.notes.append("The export has no Condition resources, so no stay has a diagnosis.")
+        if len(self.tables["result"]):
             results = by_category(self._placed(self._table("result"), "known"))
-            add_results(self.records, self._file("result", "Observation"), results, ranges)
-        if self.rows.frames["pres"]:
+            results = results.with_columns(flag=nw.coalesce("flag", as_flag(nw.col("text"))))
+            add_results(self.records, Path("Observation"), results, ranges)
+        if len(self.tables["pres"]):
+            listed = (
+                self._table("medication")
+                .drop_nulls("code")
+                .unique("medication", keep="first", order_by="row")
+            )
             coded = ("system", "code", "name")
-            listed = self._table("medication").unique("medication").drop_nulls("code")
             listed = listed.select("medication", **{f"its_{name}": name for name in coded})
             drugs = self._table("pres").join(listed, on="medication", how="left")
             drugs = drugs.with_columns(nw.coalesce(f"its_{name}", name).alias(name) for name in coded)
-            self.records.add_events(self._file("pres", "Medication"), self._placed(drugs), "pres")
-        if self.rows.frames["proc"]:
-            self.records.add_events(
-                self._file("proc", "Procedure"), self._placed(self._table("proc")), "proc"
-            )
+            self.records.add_events(Path("Medication"), self._placed(drugs), "pres")
+        if len(self.tables["proc"]):
+            self.records.add_events(Path("Procedure"), self._placed(self._table("proc")), "proc")
 
     def _add_conditions(self) -> None:
         conditions = self._table("condition").with_columns(
@@ -126,16 +109,18 @@ class _Tables:
             priority=nw.lit(None, nw.Int64()),
         )
         # An encounter may list conditions that name no encounter, or an earlier one.
-        listing = self._table("listed").drop("row").drop_nulls("condition")
+        listing = self._table("listed").drop("row")
+        if absent := rows_of(listing.join(conditions, on="condition", how="anti").select(nw.len()))[0][0]:
+            self.records.left_out["Encounter", "diag", "it lists a Condition that is not in the load"] += (
+                absent
+            )
         listed = conditions.drop("admission", "priority").join(listing, on="condition")
         alone = conditions.filter(nw.col("admission").is_null()).join(listing, on="condition", how="anti")
         conditions = nw.concat([conditions.drop_nulls("admission"), alone, listed.select(conditions.columns)])
-        reasons = self._table("reason").with_columns(
-            priority=nw.lit(1, nw.Int64()), lasts=nw.lit(None, nw.Float64())
-        )
+        reasons = self._table("reason").with_columns(lasts=nw.lit(None, nw.Float64()))
         lists = [
-            (self._file("condition", "Condition"), with_kinds(self._placed(conditions))),
-            (self._file("reason", "Encounter"), with_kinds(self._placed(reasons))),
+            (Path("Condition"), with_kinds(self._placed(conditions), social=nw.col("social"))),
+            (Path("Encounter"), with_kinds(self._placed(reasons))),
         ]
         add_conditions(self.records, self.timeline, lists)
 
