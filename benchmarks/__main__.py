@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import loading, nhamcs, pipeline, queries, sources, text, unsupervised
+from benchmarks import loading, nhamcs, operations, pipeline, queries, sources, text, unsupervised
 from benchmarks.bench import Bench
 from benchmarks.measure import HEADER, print_line
 from heteromed.server.home import Home
@@ -18,6 +18,7 @@ _USUAL = (
     pipeline.small_things, loading.links_and_metapaths, loading.mimic_files, nhamcs.time_to_quality, text.text,
 )  # fmt: skip
 _ON_REQUEST = (pipeline.full_size_mimic, nhamcs.least_stays, text.chapters, text.many_notes, *sources.STAGES)
+_ON_REQUEST += (operations.readers, operations.backups)
 _STAGES = {stage.__name__: stage for stage in _USUAL + _ON_REQUEST}
 _FOLDER = click.Path(path_type=Path, resolve_path=True)
 

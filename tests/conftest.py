@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 import heteromed
-from helpers import small_home, wipe
+from helpers import clinic_rows, load_rows, small_home, wipe
 from heteromed.cli import main
 from heteromed.server.home import Home
 from heteromed.simulation import simulate
@@ -95,6 +95,28 @@ def hospital(homes, hospital_files):
         connection.train(preset="paper", name="paper", epochs=8)
         connection.train(name="default")
         yield connection
+
+
+@pytest.fixture(scope="session")
+def clinic_backup(homes, tmp_path_factory):
+    """Restoring is quicker than training again."""
+    folder = tmp_path_factory.mktemp("clinic")
+    (folder / "words.txt").write_text("fever: temp spike\n")
+    rare = [["p1", "s1-1", "2020-02-15", kind, "icd10cm", "A20.0", 0] for kind in ("diag", "hist")]
+    with heteromed.connect(homes[0].folder) as connection:
+        wipe(connection)
+        connection.load_terminology("lexicon", folder / "words.txt")
+        load_rows(connection, folder, clinic_rows(40) + rare, dataset="clinic")
+        connection.train(name="old", epochs=2, dimensions=16)
+        connection.train(name="next", task="next-visit", epochs=1)
+        return connection.backup(folder / "clinic.zip")
+
+
+@pytest.fixture
+def trained(clinic_backup, hm):
+    """40 patients of the tiny clinic, with models `old` and `next`. Only p1 has the plague."""
+    hm.restore(clinic_backup)
+    return hm
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from heteromed import metapaths
+from heteromed import erasure, metapaths
 from heteromed.cli import main
 from heteromed_cypher.graph import Graph, Transaction
 from heteromed_loaders.writer import write
@@ -21,7 +21,18 @@ FAULTS = ("kill the client", "kill the server", "Ctrl-C")
 
 # Forking a process that has made its imports saves seconds in each trial.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["heteromed.loading", "heteromed.training", "heteromed.sampling.gds"])
+_PROCESSES.set_forkserver_preload(
+    [
+        "heteromed.api",
+        "heteromed.cli",
+        "heteromed.loading",
+        "heteromed.training",
+        "heteromed.sampling.gds",
+        "heteromed.sampling.training_data",
+        "heteromed.publishing.publish",
+        "pytest",
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ def run(words, folder, fault=None, moment=None, server_pid=None):
         target=_child, args=(list(map(str, words)), output, events, fault, moment, server_pid)
     )
     process.start()
-    process.join(300)
+    process.join(600)
     if process.is_alive():
         process.kill()
         raise TimeoutError(f"{words} hangs after {fault} at {moment}")
@@ -81,6 +92,7 @@ def wait_for_end(pid):
 def _child(words, output, events, fault, moment, server_pid):
     # Tiny data must still take many transactions.
     write._LINKS_IN_A_TRANSACTION, metapaths._PAIRS_IN_A_TRANSACTION = 60, 10
+    erasure._PATIENTS_IN_A_TRANSACTION, erasure._CONCEPTS_IN_A_TRANSACTION = 8, 8
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.stdout = sys.stderr = output.open("w", buffering=1)
     record = events.open("w", buffering=1)

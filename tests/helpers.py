@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+import stat
 from functools import partial
 from types import SimpleNamespace
 
@@ -20,6 +21,10 @@ DISEASES = {
 }
 
 
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
 def wipe(hm):
     hm.graph.write("MATCH ()-[r]->() CALL (r) { DELETE r } IN TRANSACTIONS OF 50000 ROWS")
     for name in hm.graph.read("SHOW VECTOR INDEXES YIELD name").column("name"):
@@ -35,9 +40,13 @@ def small_home(folder, heap="1g"):
     return Home(folder)
 
 
+def run_of(home):
+    return json.loads((home.folder / "server.json").read_text())
+
+
 def server_pid(home):
     home.address()
-    return json.loads((home.folder / "server.json").read_text())["pid"]
+    return run_of(home)["pid"]
 
 
 def write_csv(path, header, rows):

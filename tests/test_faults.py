@@ -2,7 +2,7 @@
 
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 
@@ -11,19 +11,22 @@ import pytest
 import faults
 import heteromed
 from helpers import EVENT_HEADER, clinic_rows, server_pid, wipe, write_csv
-from heteromed import NotFoundError
+from heteromed import NotFoundError, metapaths
+from heteromed.publishing.catalogue import all_models
 
 pytestmark = pytest.mark.managed
 
-OPERATIONS = ("load", "reload", "metapaths", "training", "publishing", "restore")
+OPERATIONS = ("load", "reload", "metapaths", "training", "publishing", "restore", "unload")
 PAIRS = list(product(OPERATIONS, faults.FAULTS))
+# Those that kill the server come last, so that the others have a warm one.
+IN_SOAK = sorted(((*PAIRS[seed % len(PAIRS)], seed) for seed in range(100)), key=lambda it: "server" in it[1])
 IN_CI = [
-    ("load", "kill the server"),
     ("reload", "kill the client"),
     ("metapaths", "Ctrl-C"),
     ("training", "Ctrl-C"),
     ("publishing", "kill the client"),
     ("restore", "kill the client"),
+    ("load", "kill the server"),
 ]
 # These count attempts and tell the time, so they differ after any second run.
 BOOKKEEPING = re.compile(r"number|build|created|built|\w+_(made|revision|index|property)|property")
@@ -34,6 +37,8 @@ class State:
     stays: dict
     graph: list
     ranking: list | None
+    # Their last digit depends on the order of a stay's links.
+    sketches: list = field(compare=False)
 
 
 def state_of(hm):
@@ -49,45 +54,54 @@ def state_of(hm):
 
     nodes = hm.graph.read("MATCH (n:!Load) RETURN labels(n), properties(n)").values
     links = hm.graph.read("MATCH (a)-[r]->(b) RETURN a.id, type(r), b.id, properties(r)").values
+    hm.graph.read("CALL db.awaitIndexes()")
     indexes = hm.graph.read("SHOW INDEXES YIELD name, state RETURN name, state").values
     stays = hm.graph.read(
         "MATCH (s:Stay) RETURN s.id, [s.loaded_from, s.position] + "
         "COLLECT { MATCH (s)-[r]-(other) RETURN [type(r), other.id, r.hour] AS link ORDER BY link }"
     ).values
+    sketches = []
+    for labels, it in sorted(nodes, key=lambda node: node[1].get("id", "")):
+        for key in sorted(key for key in it if "Stay" in labels and key.startswith("sketch_")):
+            sketches += it[key]
+            it[key] = "compared apart"
+    books = [
+        hm.graph.read("MATCH (load:Load) RETURN DISTINCT load.finished IS NULL").values,
+        [(model.name, model.stale) for model in all_models(hm.graph)],
+        [(name, it["state"]) for name, it in metapaths.built(hm.graph).items()],
+    ]
     try:
         ranking = [(row.code, round(row.score, 4)) for row in hm.rank("s0-0").itertuples()]
     except NotFoundError as error:
-        assert re.search("no model|No model", str(error))
+        assert re.search("no (diagnosis )?model|No model|no stay", str(error))
         ranking = None
     graph = [(sorted(labels), plain(it)) for labels, it in nodes] + [
         (*ends, plain(it)) for *ends, it in links
     ]
-    return State(dict(stays), sorted(map(repr, [*graph, *plain(dict(indexes))])), ranking)
+    return State(dict(stays), sorted(map(repr, [*graph, *books, *plain(dict(indexes))])), ranking, sketches)
 
 
 class Trials:
-    def __init__(self, home, folder):
+    def __init__(self, home, folder, trained):
         self.home, self.folder = home, folder
-        first = write_csv(folder / "first.csv", EVENT_HEADER, clinic_rows(30))
+        first = write_csv(folder / "first.csv", EVENT_HEADER, clinic_rows(20))
         # The first patient keeps its findings, so that its ranking depends on the model alone.
-        changed = [row for row in clinic_rows(40, seed=1) if row[0] != "p0"]
+        changed = [row for row in clinic_rows(50, seed=1) if row[0] != "p0"]
         second = write_csv(folder / "second.csv", EVENT_HEADER, changed)
+        self.begin(trained)
         with heteromed.connect(home.folder) as hm:
-            wipe(hm)
-            hm.load("events", first)
-            hm.train(name="old", epochs=2)
-            hm.backup(folder / "trained.zip")
-            hm.load("events", second)
-            hm.backup(folder / "stale.zip")
-        train = ("stale.zip", ("train", "--name", "new", "--epochs", 2))
+            hm.load("events", second, dataset="clinic")
+            stale = hm.backup(folder / "stale.zip")
+        train = (stale, ("train", "--name", "new", "--epochs", 2, "--dimensions", 16))
         # The backup to begin from, and the command.
         self.cases = {
             "load": (None, ("load", "events", first)),
-            "reload": ("trained.zip", ("load", "events", second)),
-            "metapaths": ("stale.zip", ("metapaths", "build")),
+            "reload": (trained, ("load", "events", second, "--dataset", "clinic")),
+            "metapaths": (stale, ("metapaths", "build")),
             "training": train,
             "publishing": train,
-            "restore": ("stale.zip", ("restore", folder / "trained.zip", "--replace")),
+            "restore": (stale, ("restore", trained, "--replace")),
+            "unload": (trained, ("unload", "clinic")),
         }
         self.undisturbed = cache(self._undisturbed)
 
@@ -97,7 +111,7 @@ class Trials:
 
     def begin(self, backup):
         with heteromed.connect(self.home.folder) as hm:
-            hm.restore(self.folder / backup, replace=True) if backup else wipe(hm)
+            hm.restore(backup, replace=True) if backup else wipe(hm)
 
     def run(self, words, *fault):
         return faults.run(["--home", self.home.folder, *words], self.folder, *fault)
@@ -119,28 +133,32 @@ class Trials:
         pid = server_pid(self.home)
         run = self.run(words, fault, moment, pid)
         assert run.struck
-        assert "Traceback" not in run.output
+        assert "Traceback" not in run.output, run.output
         if fault == "kill the server":
             faults.wait_for_end(pid)
-            assert run.exit_code == 0 or "cannot be reached" in run.output
+            assert run.exit_code == 0 or re.search("cannot be reached|was stopped", run.output), run.output
 
         between = self.state()
         for stay in between.stays.keys() | before.stays.keys():
             assert between.stays.get(stay) in (before.stays.get(stay), after.stays.get(stay))
-        assert between.ranking in (before.ranking, after.ranking)
+        if operation != "unload":
+            assert between.ranking in (before.ranking, after.ranking)
         if operation == "restore":
             assert between.stays in (before.stays, after.stays)
 
-        # A model that is already answering is not trained again: its name is taken.
-        if not (words[0] == "train" and between.ranking == after.ranking):
+        # Once finished, these two rightly refuse: the model's name is taken, and the data set is gone.
+        if words[0] not in ("train", "unload") or between != after:
             again = self.run(words)
             assert again.exit_code == 0, again.output
-        assert self.state() == after
+        final = self.state()
+        differences = sorted(set(final.graph) ^ set(after.graph))
+        assert final == after, "\n".join(differences[:6])
+        assert final.sketches == pytest.approx(after.sketches, abs=1e-5)
 
 
 @pytest.fixture(scope="module")
-def trials(homes, tmp_path_factory):
-    return Trials(homes[0], tmp_path_factory.mktemp("trials"))
+def trials(homes, tmp_path_factory, clinic_backup):
+    return Trials(homes[0], tmp_path_factory.mktemp("trials"), clinic_backup)
 
 
 @pytest.mark.parametrize(("operation", "fault"), IN_CI)
@@ -149,8 +167,6 @@ def test_a_fault_loses_nothing(trials, operation, fault):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize(
-    "seed", range(100), ids=lambda seed: f"{seed}, {', '.join(PAIRS[seed % len(PAIRS)])}"
-)
-def test_no_fault_loses_anything(trials, seed):
-    trials.trial(*PAIRS[seed % len(PAIRS)], random.Random(seed))
+@pytest.mark.parametrize(("operation", "fault", "seed"), IN_SOAK)
+def test_no_fault_loses_anything(trials, operation, fault, seed):
+    trials.trial(operation, fault, random.Random(seed))

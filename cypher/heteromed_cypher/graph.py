@@ -48,9 +48,14 @@ class Transaction:
 class Graph:
     def __init__(self, address: Address) -> None:
         self.address = address
+        # The sole writer puts its check of the lock here.
+        self.before_writing: Callable[[], None] = lambda: None
         try:
             if not address.uri.startswith(("bolt", "neo4j")):
                 raise ValueError("it must begin with bolt:// or neo4j://")
+            if "@" in address.uri:
+                # The driver's own refusal would repeat the password.
+                raise ValueError("give the login in NEO4J_USERNAME and NEO4J_PASSWORD instead")
             self.driver = neo4j.GraphDatabase.driver(
                 address.uri,
                 auth=(address.username, address.password),
@@ -81,13 +86,19 @@ class Graph:
 
     def write(self, cypher: str, /, **parameters: Any) -> Rows:
         """Run a statement that commits by itself, as `IN TRANSACTIONS` requires."""
+        self.before_writing()
         with self.session() as session:
             return _rows(session.run(cypher, parameters))
 
     def transact(self, work: Callable[[Transaction], T]) -> T:
         """Commit all of `work` or none. It runs again after a deadlock."""
+
+        def attempt(transaction: neo4j.ManagedTransaction) -> T:
+            self.before_writing()
+            return work(Transaction(transaction))
+
         with self.session() as session:
-            return session.execute_write(lambda transaction: work(Transaction(transaction)))
+            return session.execute_write(attempt)
 
     @contextmanager
     def session(self, mode: str = neo4j.WRITE_ACCESS) -> Iterator[neo4j.Session]:
@@ -108,11 +119,7 @@ class Graph:
             raise ServerError(
                 f"Neo4j at {uri} refused the user name or password. Check NEO4J_USERNAME and NEO4J_PASSWORD."
             ) from error
-        except (
-            exceptions.ServiceUnavailable,
-            exceptions.SessionExpired,
-            exceptions.IncompleteCommit,
-        ) as error:
+        except exceptions.DriverError as error:
             raise ServerError(
                 f"Neo4j at {uri} cannot be reached. Check that it is running and that NEO4J_URI is right; "
                 "for the managed database, unset NEO4J_URI and run `heteromed server start`."
@@ -133,6 +140,8 @@ def _explained(error: exceptions.Neo4jError) -> HeteroMedError:
     title = (error.code or "").rpartition(".")[2]
     if title == "AccessMode":
         return QueryError("Queries are read-only. Change data with `heteromed load`.")
+    if title == "AuthenticationRateLimit":
+        return ServerError("Neo4j has had several wrong passwords, and refuses logins for a few seconds.")
     if title.startswith("TransactionTimedOut"):
         return QueryError(
             "The query ran too long and was stopped. Narrow it, or give `query` a longer --timeout."

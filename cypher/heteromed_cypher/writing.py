@@ -3,10 +3,14 @@
 import getpass
 import logging
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from heteromed_cypher.errors import QueryError
+import neo4j
+
+from heteromed_cypher.errors import QueryError, ServerError
 from heteromed_cypher.graph import Graph, Transaction
 from heteromed_cypher.schema import FORMAT_VERSION
 from heteromed_cypher.statements import statement
@@ -28,9 +32,26 @@ def sole_writer(graph: Graph, command: str) -> Iterator[None]:
     with graph.session() as session:
         transaction = session.begin_transaction(metadata={"heteromed_writer": writer}, timeout=0)
         transaction.run(statement("schema/lock")).consume()
-        delete_hidden(graph)
-        # Closing the session rolls the transaction back.
-        yield
+        unguarded = graph.before_writing
+        graph.before_writing = partial(_require_lock, transaction, threading.Lock())
+        try:
+            delete_hidden(graph)
+            # Closing the session rolls the transaction back.
+            yield
+        finally:
+            graph.before_writing = unguarded
+
+
+def _require_lock(transaction: neo4j.Transaction, turn: "threading.Lock") -> None:
+    """After a restart the driver would reconnect, and write on although others may have written meanwhile."""
+    try:
+        with turn:
+            transaction.run(statement("schema/lock")).consume()
+    except (neo4j.exceptions.DriverError, neo4j.exceptions.Neo4jError) as error:
+        raise ServerError(
+            "Neo4j was stopped, or the connection to it broke, while this command was writing. "
+            "Nothing is half written. Run the command again."
+        ) from error
 
 
 def delete_hidden(graph: Graph) -> None:

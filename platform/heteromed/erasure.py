@@ -97,10 +97,17 @@ def _delete_patients(transaction: Transaction, patients: Sequence[dict[str, Any]
 def _rename_files(transaction: Transaction, ids: list[str]) -> None:
     """A load remembers its files' names, and a file may be named after a patient or a stay."""
     id = re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, ids))})(?![^\W_])")
+
+    def renamed(file: str) -> str:
+        return "(forgotten)" if id.search(file) else file
+
     for load in transaction.run(statement("admin/load_files")).dicts():
-        files = ["(forgotten)" if id.search(file) else file for file in load["files"]]
-        if files != load["files"]:
-            transaction.run(statement("admin/rename_files"), node=load["node"], files=files)
+        files, details = [renamed(file) for file in load["files"]], []
+        for detail in load["details"]:
+            file, colon, reason = detail.partition(": ")
+            details.append(renamed(file) + colon + reason if colon else detail)
+        if (files, details) != (load["files"], load["details"]):
+            transaction.run(statement("admin/rename_files"), node=load["node"], files=files, details=details)
 
 
 def _delete_orphans(run: Callable[..., Rows]) -> int:

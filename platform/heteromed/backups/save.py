@@ -9,6 +9,7 @@ from heteromed.backups import archive
 from heteromed.backups.values import encoded
 from heteromed.private_files import private_file
 from heteromed.progress import progress
+from heteromed_cypher.errors import QueryError
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.parallel import in_parallel
 from heteromed_cypher.statements import statement
@@ -25,6 +26,7 @@ def save(graph: Graph, path: Path) -> None:
         for labels, nodes, degrees in graph.read(statement("admin/outline")).values
         for batch in _batches(nodes, degrees)
     ]
+    known = {node for _, batch in batches for node in batch}
     version = graph.read(statement("schema/format_version")).scalar()
     with (
         private_file(path) as file,
@@ -35,6 +37,10 @@ def save(graph: Graph, path: Path) -> None:
         # So that `forget` can tell quickly which backups hold a patient.
         parts.add("patients", {row[0]: row[1] for row in graph.read(statement("admin/patients")).values})
         for nodes, links in in_parallel(partial(_read, graph), batches):
+            if not all(known.issuperset(of_type["targets"]) for of_type in links):
+                raise QueryError(
+                    "Another program changed the graph meanwhile, so no backup was written. Run it again."
+                )
             parts.add("nodes", nodes)
             parts.add("links", links)
             advance(1)

@@ -1,5 +1,6 @@
 """Property values as JSON. A property is never a map, so a map with one key tags what JSON lacks."""
 
+import datetime
 from base64 import b64decode, b64encode
 from typing import Any
 
@@ -29,7 +30,7 @@ def encoded(value: Any) -> Any:
             return [encoded(item) for item in value]
         case time.Duration():
             return {"duration": list(value)}
-        case time.DateTime() if zone := getattr(value.tzinfo, "zone", None):
+        case time.DateTime() if (zone := getattr(value.tzinfo, "zone", "UTC")) not in ("UTC", None):
             return {"zoned": [value.iso_format(), zone]}
     for tag, kind in (_TIMES | _POINTS).items():
         if isinstance(value, kind):
@@ -51,6 +52,9 @@ def decoded(value: Any) -> Any:
             return time.Duration(months=months, days=days, seconds=seconds, nanoseconds=nanoseconds)
         case {"zoned": [text, zone]}:
             return time.DateTime.from_iso_format(text).as_timezone(pytz.timezone(zone))
+        case {"datetime": text} if text.endswith("+00:00"):
+            # The driver would send pytz's UTC as a named zone, which Cypher tells from a plain offset.
+            return time.DateTime.from_iso_format(text).replace(tzinfo=datetime.UTC)
     ((tag, content),) = value.items()
     return _TIMES[tag].from_iso_format(content) if tag in _TIMES else _POINTS[tag](content)
 

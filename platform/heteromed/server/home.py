@@ -23,7 +23,6 @@ from heteromed_cypher.graph import Address
 log = logging.getLogger("heteromed")
 _PATIENCE_SECONDS = 600
 _LEAST_FREE_BYTES = 10 << 20
-_OUT_OF_MEMORY = "java.lang.OutOfMemoryError"
 _OUR_FILES = {"neo4j", "neo4j.conf", "password", "server.json", "server.lock", "backups.json"}
 # Recorded before a launch, so that the server is found even if its client dies at once.
 _UNKNOWN_PID = 0
@@ -109,13 +108,12 @@ class Home:
     def _launch(self, last: _Run | None) -> _Run:
         from heteromed.server import launch
 
+        self._require_space()
         if not (self._neo4j / "data" / "databases").exists():
             write_private(self._password_file, secrets.token_hex(16))
         self._neo4j.mkdir(mode=0o700, exist_ok=True)
         # At every start, since Neo4j falls back on its default password if it has lost its users.
         launch.write_first_password(self._neo4j, self._password())
-        if _OUT_OF_MEMORY in self._console():
-            log.warning("Neo4j last ended for lack of memory. %s", self._heap_hint)
         log.info("Starting Neo4j in %s. It keeps running until `heteromed server stop`.", self.folder)
         bolt, http = launch.free_ports([last.bolt, last.http] if last else [0, 0])
         self._record(_Run(bolt, http, _UNKNOWN_PID, ready=False))
@@ -131,14 +129,8 @@ class Home:
             with suppress(OSError), socket.create_connection(("127.0.0.1", run.http), timeout=1):
                 return
             time.sleep(0.1)
-        console = self._console()
-        if _OUT_OF_MEMORY in console or "Too small maximum heap" in console:
-            raise ServerError(f"Neo4j did not start: its heap is too small. {self._heap_hint}")
-        if psutil.disk_usage(str(self._neo4j)).free < _LEAST_FREE_BYTES:
-            raise ServerError(
-                f"Neo4j did not start: the disk that holds {self.folder} is full. Free some space."
-            )
-        lines = console.splitlines()
+        self._require_space()
+        lines = self._console_file.read_text("utf-8", "replace").splitlines()
         causes = (
             [line for line in lines if re.search("Caused by|ERROR|Exception|^Error", line)]
             or lines
@@ -148,12 +140,11 @@ class Home:
             f"Neo4j did not start: {causes[-1].strip()}\nThe whole log is in {self._console_file}."
         )
 
-    @property
-    def _heap_hint(self) -> str:
-        return f"Set server.memory.heap.max_size in {self.folder / 'neo4j.conf'} to 1g or more, as memory allows."
-
-    def _console(self) -> str:
-        return self._console_file.read_text("utf-8", "replace") if self._console_file.exists() else ""
+    def _require_space(self) -> None:
+        if psutil.disk_usage(str(self.folder)).free < _LEAST_FREE_BYTES:
+            raise ServerError(
+                f"Neo4j cannot start: the disk that holds {self.folder} is full. Free some space."
+            )
 
     def _password(self) -> str:
         try:

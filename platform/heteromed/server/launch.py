@@ -1,6 +1,7 @@
 """Everything that starting a server needs: its settings, its first password and its command line."""
 
 import hashlib
+import json
 import os
 import re
 import secrets
@@ -17,6 +18,7 @@ from heteromed.server.jars import ensure_jars
 from heteromed_cypher.errors import ServerError
 
 _MIB = 1 << 20
+_LEAST_HEAP_MIB = 256
 _OPENED_PACKAGES = ("java.nio", "java.io", "sun.nio.ch", "java.lang", "java.util.concurrent")
 
 
@@ -61,14 +63,16 @@ def launch(folder: Path, bolt: int, http: int, own_settings: Path, greeting: str
     # A runaway query is stopped at half of the heap, while others still have room.
     settings.setdefault("db.memory.transaction.max", str(_bytes(heap, own_settings) // 2))
     (folder / "conf").mkdir(parents=True, exist_ok=True)
+    # Neo4j reads this file as Latin-1, with escapes like JSON's.
     (folder / "conf" / "neo4j.conf").write_text(
-        "".join(f"{key}={value}\n" for key, value in settings.items()), "utf-8"
+        "".join(f"{key}={json.dumps(value)[1:-1]}\n" for key, value in settings.items())
     )
     command = [
         str(JAVA),
         f"-Xmx{heap}",
-        "-XX:+UseParallelGC",
-        "-XX:+ExitOnOutOfMemoryError",
+        # Neo4j does not count all of a query's memory. When one fills the heap, G1 soon ends that query alone,
+        # whereas the parallel collector stalls the server for minutes.
+        "-XX:+UseG1GC",
         "-Dio.netty.tryReflectionSetAccessible=true",
         "-Dlog4j2.disable.jmx=true",
         "-Dfile.encoding=UTF-8",
@@ -95,7 +99,13 @@ def launch(folder: Path, bolt: int, http: int, own_settings: Path, greeting: str
 def _bytes(heap: str, source: Path) -> int:
     if not (match := re.fullmatch(r"(\d+)([kmg])", heap.lower())):
         raise ServerError(f"server.memory.heap.max_size in {source} must be like 800m or 8g, not {heap!r}.")
-    return int(match[1]) * 1024 ** ("kmg".index(match[2]) + 1)
+    size = int(match[1]) * 1024 ** ("kmg".index(match[2]) + 1)
+    if size < _LEAST_HEAP_MIB * _MIB:
+        raise ServerError(
+            f"A heap of {heap} is too small for Neo4j. Set server.memory.heap.max_size in {source} to "
+            f"{_LEAST_HEAP_MIB}m at the very least, and to 2g or more for a hospital's records."
+        )
+    return size
 
 
 def _usable_memory() -> int:
@@ -107,9 +117,14 @@ def _usable_memory() -> int:
 
 
 def _read_settings(path: Path) -> dict[str, str]:
-    lines = path.read_text("utf-8").splitlines() if path.exists() else []
-    pairs = (line.partition("=") for line in lines if line.strip() and not line.lstrip().startswith("#"))
-    return {key.strip(): value.strip() for key, _, value in pairs}
+    settings = {}
+    lines = path.read_text("utf-8-sig", "replace").splitlines() if path.exists() else []
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if setting := re.fullmatch(r"([\w.]+)\s*=\s*(.*)", line):
+            settings[setting[1]] = setting[2]
+        elif line and not line.startswith("#"):
+            raise ServerError(f"{path}, line {number}: write a setting as name=value, and save it as UTF-8.")
+    return settings
 
 
 def _settings(jars: Path, bolt: int, http: int, memory_mib: int) -> dict[str, str]:
@@ -128,6 +143,8 @@ def _settings(jars: Path, bolt: int, http: int, memory_mib: int) -> dict[str, st
         "dbms.security.procedures.unrestricted": "gds.*",
         "dbms.usage_report.enabled": "false",
         "client.allow_telemetry": "false",
+        # Stopping otherwise idles for five seconds and more.
+        "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
         # A query that was forgotten in Browser ends by itself.
         "db.transaction.timeout": "1h",
         # Transaction logs otherwise grow to many times the size of the store.
