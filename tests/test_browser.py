@@ -1,55 +1,103 @@
-"""An analyst pastes the catalogue's ranking query into a real Neo4j Browser."""
+"""An analyst opens a real Neo4j Browser, and clicks or pastes the catalogue's queries."""
 
-import os
+import re
 import shutil
+from html import unescape
 from urllib.parse import urlparse
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from heteromed_cypher.catalogue import query_named
+from helpers import clinic_rows, load_rows
+from heteromed.server.browser import pages_folder
+from heteromed.workbench.guide import style
+from heteromed_cypher.catalogue import query_named, query_names
+from pages import page, requests_of  # noqa: F401
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("Install Chromium to test Neo4j Browser.")
-    with sync_playwright() as playwright:
-        as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=QUIET, chromium_sandbox=not as_root
-        )
-        yield browser.new_page(viewport={"width": 1280, "height": 800})
-        browser.close()
+AWKWARD = "a \"b\" 'c' `d` {e} <img src=x> &amp; $top \\u0041 // f;  g"
+SLOW = 60_000
 
 
-def log_in(page, hm):
+def log_in(page, hm):  # noqa: F811
     page.goto(hm.home.browser_url())
     page.get_by_test_id("password").fill(hm.graph.address.password)
     page.get_by_test_id("connect").click()
-    expect(page.get_by_text("You are connected as user")).to_be_visible(timeout=60_000)
+    expect(page.get_by_text("You are connected as user")).to_be_visible(timeout=SLOW)
 
 
-def run(page, text):
+def enter(page, text):  # noqa: F811
     page.locator("#monaco-main-editor").click()
     page.keyboard.insert_text(text)
     page.keyboard.press("Control+Enter")
 
 
-def test_a_pasted_query_ranks_a_stay_and_nothing_leaves_the_machine(hospital, page):
-    sent, blocked = [], []
-    page.on("request", lambda request: sent.append(request.url))
-    page.on("requestfailed", lambda request: request.failure == "csp" and blocked.append(request.url))
-    page.on("websocket", lambda socket: sent.append(socket.url))
+def click(page, query):  # noqa: F811
+    """Returns the frame of the answer."""
+    page.locator(f"pre#{query}").click(timeout=SLOW)
+    page.get_by_test_id("editor-Run").click()
+    return page.get_by_test_id("frame").first
+
+
+def queries_in(guide):
+    return {
+        name: unescape(text)
+        for name, text in re.findall(r'<pre [^>]*id="(\w+)"[^>]*>(.*?)</pre>', guide, re.DOTALL)
+    }
+
+
+@pytest.mark.managed
+def test_the_guide_opens_and_answers_and_nothing_leaves_the_machine(hospital, cli, page):  # noqa: F811
+    requests = requests_of(page)
+    assert hospital.home.browser_url() in cli(hospital, "server", "browser").output
     log_in(page, hospital)
-    run(page, ':param {stay: "20000001", top: 10}')
-    expect(page.get_by_test_id("frame").first).to_contain_text("Successfully set your parameters")
-    run(page, query_named("rank").text)
-    rows = page.get_by_test_id("frame").first.locator("tbody tr")
-    expect(rows).to_have_count(10, timeout=60_000)
-    for row, code in zip(rows.all(), hospital.rank("20000001")["code"], strict=True):
+    stay = re.search(r'Stay \{id: "(\w+)"', page.locator("pre#rank").text_content(timeout=SLOW))[1]
+    rows = click(page, "rank").locator("tbody tr")
+    expect(rows).to_have_count(10, timeout=SLOW)
+    for row, code in zip(rows.all(), hospital.rank(stay)["code"], strict=True):
         expect(row).to_contain_text(f'"{code}"')
-    assert {urlparse(url).hostname for url in set(sent) - set(blocked)} <= {"127.0.0.1", None}
+
+    enter(page, f':param {{stay: "{stay}", top: 3}}')
+    expect(page.get_by_test_id("frame").first).to_contain_text("Successfully set your parameters")
+    enter(page, query_named("rank").text)
+    expect(rows).to_have_count(3, timeout=SLOW)
+
+    enter(page, "MATCH (it:Diagnosis {code: '401.9'}) RETURN it")
+    node = page.get_by_test_id("frame").first.locator("g.node")
+    expect(node).to_contain_text("Unspec", timeout=SLOW)
+    colour = re.search(r"node\.Diagnosis \{ color: (#\w+)", style())[1]
+    expect(node.locator("circle.b-outline")).to_have_attribute("fill", colour)
+    assert {urlparse(url).hostname for url in requests} <= {"127.0.0.1", None}
+
+
+def test_each_query_of_the_guide_answers_as_it_stands(hospital, cli, tmp_path):
+    assert cli(hospital, "export", "browser", folder := tmp_path / "new" / "workbench").exit_code == 0
+    queries = queries_in((folder / "guide.html").read_text("utf-8"))
+    tasks = {None, *hospital.models().query("active")["task"]}
+    assert set(queries) == {name for name in query_names() if query_named(name).task in tasks}
+    assert [name for name, text in queries.items() if not hospital.graph.read(text).values] == []
+    assert all(
+        (folder / f"{name}.cypher").read_text("utf-8") == query_named(name).text for name in query_names()
+    )
+    assert "--force" in cli(hospital, "export", "browser", folder).output
+    assert cli(hospital, "export", "browser", folder / "guide.html").exit_code == 1
+
+
+@pytest.mark.managed
+def test_awkward_names_come_through_an_exported_guide(hm, page, tmp_path):  # noqa: F811
+    hm.export_browser(tmp_path / "empty")
+    assert "heteromed train" in (tmp_path / "empty" / "guide.html").read_text("utf-8")
+    rows = [[row[0], row[1] + AWKWARD, *row[2:]] for row in clinic_rows(60)]
+    load_rows(hm, tmp_path, [[*row[:5], row[5] + AWKWARD * (row[3] == "symp"), row[6]] for row in rows])
+    hm.train(epochs=2)
+    hm.export_browser(tmp_path / "out")
+    # The folder stands in for the web server that an administrator would put the guide on.
+    shutil.copy(
+        tmp_path / "out" / "guide.html", pages_folder(hm.home.folder / "neo4j") / "guide-exported.html"
+    )
+    log_in(page, hm)
+    enter(page, f":play {hm.home.browser_url().partition('?')[0]}guide-exported.html")
+    expect(page.locator("pre#explain")).to_be_visible(timeout=SLOW)
+    assert page.locator("img[src=x]").count() == 0
+    answer = click(page, "explain")
+    expect(answer.locator("tbody")).to_contain_text("baseline", timeout=SLOW)
+    assert AWKWARD in answer.locator("tbody").text_content()

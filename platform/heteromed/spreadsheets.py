@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-_FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
 
 
 def csv_cell(cell: Any) -> Any:

@@ -62,10 +62,10 @@ def cohort_rows(graph: Graph, concept: str | None, where: Sequence[str], split: 
         refuse_unknown_properties(graph, where)
         raise NotFoundError("No stay is in this cohort. Widen it.")
     rows = [
-        (stay, patient, *map(queries.plain, values), *("; ".join(it[n] for it in diagnoses) for n in (0, 1)))
-        for stay, patient, values, diagnoses in found
+        (*first, *map(queries.plain, values), *("; ".join(it[n] for it in diagnoses) for n in (0, 1)))
+        for *first, values, diagnoses in found
     ]
-    return Rows(["stay", "patient", *keys, "diagnosis_codes", "diagnosis_names"], rows)
+    return Rows(["stay", "patient", "sex", "ethnicity", *keys, "diagnosis_codes", "diagnosis_names"], rows)
 
 
 def export(what: str, rows_of: Callable[[], Rows], path: Path, format: str | None, force: bool) -> Rows:

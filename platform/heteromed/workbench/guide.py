@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from heteromed.private_files import check_writable, write_private
 from heteromed.publishing.catalogue import all_models
 from heteromed_cypher.catalogue import Query, literal, query_named, query_names
+from heteromed_cypher.errors import InputError
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.schema import DIAGNOSIS_TASK, KINDS, NEXT_VISIT_TASK
 from heteromed_cypher.statements import statement
@@ -92,7 +93,10 @@ def export_workbench(graph: Graph, folder: Path, force: bool) -> dict[Path, str]
     """The guide, the style and the queries, for a server that we do not manage."""
     files = {folder / "guide.html": guide(graph), folder / "style.grass": style()}
     files |= {folder / f"{name}.cypher": query_named(name).text for name in query_names()}
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from error
     for path in files:
         check_writable(path, force)
     for path, text in files.items():
