@@ -12,26 +12,28 @@ from helpers import clinic_rows, load_rows
 from heteromed.server.browser import pages_folder
 from heteromed.workbench.guide import style
 from heteromed_cypher.catalogue import query_named, query_names
-from pages import page, requests_of  # noqa: F401
+from pages import requests_of
+
+pytest_plugins = ["pages"]
 
 AWKWARD = "a \"b\" 'c' `d` {e} <img src=x> &amp; $top \\u0041 // f;  g"
 SLOW = 60_000
 
 
-def log_in(page, hm):  # noqa: F811
+def log_in(page, hm):
     page.goto(hm.home.browser_url())
     page.get_by_test_id("password").fill(hm.graph.address.password)
     page.get_by_test_id("connect").click()
     expect(page.get_by_text("You are connected as user")).to_be_visible(timeout=SLOW)
 
 
-def enter(page, text):  # noqa: F811
+def enter(page, text):
     page.locator("#monaco-main-editor").click()
     page.keyboard.insert_text(text)
     page.keyboard.press("Control+Enter")
 
 
-def click(page, query):  # noqa: F811
+def click(page, query):
     """Returns the frame of the answer."""
     page.locator(f"pre#{query}").click(timeout=SLOW)
     page.get_by_test_id("editor-Run").click()
@@ -46,7 +48,7 @@ def queries_in(guide):
 
 
 @pytest.mark.managed
-def test_the_guide_opens_and_answers_and_nothing_leaves_the_machine(hospital, cli, page):  # noqa: F811
+def test_the_guide_opens_and_answers_and_nothing_leaves_the_machine(hospital, cli, page):
     requests = requests_of(page)
     assert hospital.home.browser_url() in cli(hospital, "server", "browser").output
     log_in(page, hospital)
@@ -63,14 +65,15 @@ def test_the_guide_opens_and_answers_and_nothing_leaves_the_machine(hospital, cl
 
     enter(page, "MATCH (it:Diagnosis {code: '401.9'}) RETURN it")
     node = page.get_by_test_id("frame").first.locator("g.node")
-    expect(node).to_contain_text("Unspec", timeout=SLOW)
+    expect(node).to_contain_text("401.9", timeout=SLOW)
     colour = re.search(r"node\.Diagnosis \{ color: (#\w+)", style())[1]
     expect(node.locator("circle.b-outline")).to_have_attribute("fill", colour)
     assert {urlparse(url).hostname for url in requests} <= {"127.0.0.1", None}
 
 
 def test_each_query_of_the_guide_answers_as_it_stands(hospital, cli, tmp_path):
-    assert cli(hospital, "export", "browser", folder := tmp_path / "new" / "workbench").exit_code == 0
+    folder = tmp_path / "new" / "workbench"
+    assert cli(hospital, "export", "browser", folder).exit_code == 0
     queries = queries_in((folder / "guide.html").read_text("utf-8"))
     tasks = {None, *hospital.models().query("active")["task"]}
     assert set(queries) == {name for name in query_names() if query_named(name).task in tasks}
@@ -83,7 +86,7 @@ def test_each_query_of_the_guide_answers_as_it_stands(hospital, cli, tmp_path):
 
 
 @pytest.mark.managed
-def test_awkward_names_come_through_an_exported_guide(hm, page, tmp_path):  # noqa: F811
+def test_awkward_names_come_through_an_exported_guide(hm, page, tmp_path):
     hm.export_browser(tmp_path / "empty")
     assert "heteromed train" in (tmp_path / "empty" / "guide.html").read_text("utf-8")
     rows = [[row[0], row[1] + AWKWARD, *row[2:]] for row in clinic_rows(60)]

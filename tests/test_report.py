@@ -13,7 +13,9 @@ from playwright.sync_api import expect
 from helpers import EVENT_HEADER, clinic_rows, load_rows, write_csv
 from heteromed.report.disclosure import FEWEST, POOL, Disclosure
 from heteromed.report.projections import huddles
-from pages import page, requests_of  # noqa: F401
+from pages import requests_of
+
+pytest_plugins = ["pages"]
 
 GUARDED = Disclosure(FEWEST)
 COUNTS = st.integers(0, 14) | st.integers(0, 300)
@@ -63,8 +65,9 @@ def text_of(path):
     return unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", path.read_text("utf-8"), flags=re.DOTALL))
 
 
-def test_the_hospitals_report_in_chromium(hospital, cli, page, tmp_path):  # noqa: F811
-    assert cli(hospital, "report", path := tmp_path / "report.html").exit_code == 0
+def test_the_hospitals_report_in_chromium(hospital, cli, page, tmp_path):
+    path = tmp_path / "report.html"
+    assert cli(hospital, "report", path).exit_code == 0
     assert path.stat().st_mode & 0o077 == 0
     assert "exists" in cli(hospital, "report", path).output
     ids = hospital.query("MATCH (n:Patient|Stay) RETURN n.id AS id")["id"]
@@ -97,7 +100,7 @@ def test_the_hospitals_report_in_chromium(hospital, cli, page, tmp_path):  # noq
     assert (requests, problems) == ([path.as_uri()], [])
 
 
-def test_names_stay_text_and_rare_things_stay_out(hm, page, tmp_path):  # noqa: F811
+def test_names_stay_text_and_rare_things_stay_out(hm, page, tmp_path):
     rows = [[*row[:5], MARKUP, row[6]] if row[5] == "cough" else row for row in clinic_rows(500)]
     stays = sorted({tuple(row[:3]) for row in rows})
     rows += [[*stay, "symp", "", "bitten by a llama", 0] for stay in stays[:10]]

@@ -12,7 +12,8 @@ from heteromed_cypher.schema import DIAGNOSIS, KINDS
 
 _TITLE = "Map of the embeddings"
 _MOST_CONCEPTS, _MOST_LABELS = 1200, 24
-_SIZE, _MARGIN, _LABEL_ROOM = np.array([860, 620]), np.array([70, 40]), np.array([150, 34])
+_WIDTH, _HEIGHT = 860, 620
+_SIZE, _MARGIN, _LABEL_ROOM = np.array([_WIDTH, _HEIGHT]), np.array([70, 40]), np.array([150, 34])
 
 
 def section(ranker: Ranker, disclosure: Disclosure) -> Section:
@@ -47,7 +48,7 @@ def section(ranker: Ranker, disclosure: Disclosure) -> Section:
         "Long distances mean little. Point at a dot for its name.",
         [
             ConceptMap(
-                *_SIZE.tolist(), dots, {kind: colour for kind, colour in kinds.items() if kind in present}
+                _WIDTH, _HEIGHT, dots, {kind: colour for kind, colour in kinds.items() if kind in present}
             )
         ],
     )

@@ -66,9 +66,8 @@ def intervals(rows: Sequence[Row], level: str, value: str, axis: str, caption: s
             heights = [
                 levels.index(row[level]) + dodged * 0.7 * ((n + 0.5) / len(models) - 0.5) for row in own
             ]
-            axes.hlines(
-                heights, *([row[value + end] for row in own] for end in ("_low", "_high")), colors=colour
-            )
+            lows, highs = ([row[value + end] for row in own] for end in ("_low", "_high"))
+            axes.hlines(heights, lows, highs, colors=colour)
             marks += axes.plot(
                 [row[value] for row in own], heights, "o", color=colour, markersize=4.5 if n else 6
             )

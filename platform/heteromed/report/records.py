@@ -26,6 +26,7 @@ def summary(graph: Graph, disclosure: Disclosure) -> Section:
     text = f"The graph holds {rough(counts['stays'])} stays of {rough(counts['patients'])} patients."
     if not disclosure.identifiable:
         text += " Counts in this section are rounded to tens."
+    text += " `heteromed query loads` tells why records were left out."
     return Section(
         "Records",
         text,
@@ -50,8 +51,7 @@ def _loads(graph: Graph, disclosure: Disclosure) -> Table:
         )
         for load in loads[:_MOST_LOADS]
     ]
-    which = "Loads" if len(loads) <= _MOST_LOADS else f"The last {_MOST_LOADS} loads"
-    caption = f"{which}. `heteromed query loads` tells why records were left out."
+    caption = "Loads." if len(loads) <= _MOST_LOADS else f"The last {_MOST_LOADS} loads."
     return Table(
         ["finished", "format", *names, "stays", "records left out"], rows, caption, range(2 + len(names))
     )
