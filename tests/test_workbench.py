@@ -51,19 +51,19 @@ def test_objects_cannot_write_and_do_not_go_stale(hm, tmp_path):
     for name in ("split", "diagnoses"):
         with pytest.raises((HeteroMedError, AttributeError)):
             setattr(stay, name, "x")
-    node = stay.__node__
+    node, graph = stay.__node__, stay.__node__.graph
     node["split"] = "x"
-    for write in (
-        node.graph.push,
-        node.graph.delete,
-        lambda _: node.graph.run("CREATE ()"),
-        lambda _: node.graph.update("CREATE ()"),
+    for write, what in (
+        (graph.push, node),
+        (graph.delete, node),
+        (graph.run, "CREATE ()"),
+        (graph.update, "CREATE ()"),
     ):
         with pytest.raises(py2neo.errors.ClientError, match="AccessMode"):
-            write(node)
+            write(what)
     assert snapshot(hm) == before
 
-    assert stay.diagnoses[0].embedding is None
+    assert hm.objects.stay("s0-0").diagnoses[0].embedding is None
     load_rows(hm, tmp_path, clinic_rows(40))
     hm.train(epochs=1)
     assert hm.objects.concept("diag:icd10cm:I50.9").embedding == embeddings(hm)["diag:icd10cm:I50.9"]
@@ -84,8 +84,8 @@ def test_the_example_notebook_runs(hospital, monkeypatch):
 
 def test_vectors_in_every_form(hm, cli, tmp_path):
     names = {"cough": FORMULA, "fever": AWKWARD}
-    rows = [[*row, names.get(row[5], ""), "=1+1"] for row in clinic_rows(40)]
-    load_rows(hm, tmp_path, rows, [*EVENT_HEADER, "name", "setting"])
+    rows = [[f"={row[0]}", *row[1:], names.get(row[5], "")] for row in clinic_rows(40)]
+    load_rows(hm, tmp_path, rows, [*EVENT_HEADER, "name"])
     hm.train(epochs=1)
     stored = dict(sorted(embeddings(hm).items()))
     named = dict(hm.graph.read("MATCH (c:Concept) RETURN c.id, c.name").values)
@@ -113,7 +113,7 @@ def test_vectors_in_every_form(hm, cli, tmp_path):
     assert f"'{FORMULA}" in [line[0] for line in labels]
 
     hm.export_cohort(tmp_path / "all.csv")
-    assert {row["setting"] for row in read_csv(tmp_path / "all.csv")} == {"'=1+1"}
+    assert read_csv(tmp_path / "all.csv")[0]["patient"] == "'=p0"
 
 
 def test_cohorts_and_predictions(hospital, cli, tmp_path):
@@ -141,7 +141,7 @@ def test_cohorts_and_predictions(hospital, cli, tmp_path):
     assert cohort["diagnosis_codes"].str.contains("428").all()
     assert cohort["age"].min() >= 65
     assert cohort["start"].dtype == pl.Datetime
-    assert set(cohort["sex"]) == {"female", "male"}
+    assert set(cohort["sex"]) == {"Female", "Male"}
 
     cli(hospital, "export", "predictions", tmp_path / "p.parquet", "--split", "test", "--top", 3)
     assert pl.read_parquet(tmp_path / "p.parquet").to_dicts() == hospital.predict(

@@ -90,7 +90,11 @@ def style() -> str:
         rules[f"node.{label}"] = {"color": colours[label], **node, "caption": f"'{caption}'"}
     # Browser draws every relationship between the nodes that it shows, and metapaths would hide the rest.
     for name in CANDIDATE_METAPATHS:
-        rules[f"relationship.{Metapath.named(name).link}"] = {"color": "#E9ECF0", "caption": "' '"}
+        rules[f"relationship.{Metapath.named(name).link}"] = {
+            "color": "#E9ECF0",
+            "text-color-internal": "#111111",
+            "caption": "' '",
+        }
     return "".join(
         f"{selector} {{ {' '.join(f'{key}: {value};' for key, value in rule.items())} }}\n"
         for selector, rule in rules.items()
