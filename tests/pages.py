@@ -23,8 +23,9 @@ def page():
         browser.close()
 
 
-def requests_of(page):
-    """A list that holds, from now on, each address that the page asks for and its security policy lets through."""
+@pytest.fixture
+def requests(page):
+    """Each address that the page asks for and its security policy lets through."""
     sent = []
     page.on("request", lambda request: sent.append(request.url))
     page.on("requestfailed", lambda request: request.failure == "csp" and sent.remove(request.url))

@@ -1,7 +1,6 @@
 """An analyst opens a real Neo4j Browser, and clicks or pastes the catalogue's queries."""
 
 import re
-import shutil
 from html import unescape
 from urllib.parse import urlparse
 
@@ -9,10 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from helpers import clinic_rows, load_rows
-from heteromed.server.browser import pages_folder
+from heteromed.server.browser import page_names, pages_folder
 from heteromed.workbench.guide import style
 from heteromed_cypher.catalogue import query_named, query_names
-from pages import requests_of
 
 pytest_plugins = ["pages"]
 
@@ -48,8 +46,7 @@ def queries_in(guide):
 
 
 @pytest.mark.managed
-def test_the_guide_opens_and_answers_and_nothing_leaves_the_machine(hospital, cli, page):
-    requests = requests_of(page)
+def test_the_guide_opens_and_answers_and_nothing_leaves_the_machine(hospital, cli, page, requests):
     assert hospital.home.browser_url() in cli(hospital, "server", "browser").output
     log_in(page, hospital)
     stay = re.search(r'Stay \{id: "(\w+)"', page.locator("pre#rank").text_content(timeout=SLOW))[1]
@@ -86,19 +83,21 @@ def test_each_query_of_the_guide_answers_as_it_stands(hospital, cli, tmp_path):
 
 
 @pytest.mark.managed
-def test_awkward_names_come_through_an_exported_guide(hm, page, tmp_path):
+def test_awkward_names_come_through_the_guide(hm, page, tmp_path):
     hm.export_browser(tmp_path / "empty")
     assert "heteromed train" in (tmp_path / "empty" / "guide.html").read_text("utf-8")
     rows = [[row[0], row[1] + AWKWARD, *row[2:]] for row in clinic_rows(60)]
     load_rows(hm, tmp_path, [[*row[:5], row[5] + AWKWARD * (row[3] == "symp"), row[6]] for row in rows])
     hm.train(epochs=2)
     hm.export_browser(tmp_path / "out")
-    # The folder stands in for the web server that an administrator would put the guide on.
-    shutil.copy(
-        tmp_path / "out" / "guide.html", pages_folder(hm.home.folder / "neo4j") / "guide-exported.html"
-    )
+    hm.refresh_guide()
+    for exported, served in zip(
+        ("guide.html", "style.grass"), page_names(hm.graph.address.password), strict=True
+    ):
+        assert (tmp_path / "out" / exported).read_text("utf-8") == (
+            pages_folder(hm.home.folder / "neo4j") / served
+        ).read_text("utf-8")
     log_in(page, hm)
-    enter(page, f":play {hm.home.browser_url().partition('?')[0]}guide-exported.html")
     expect(page.locator("pre#explain")).to_be_visible(timeout=SLOW)
     assert page.locator("img[src=x]").count() == 0
     answer = click(page, "explain")

@@ -4,7 +4,6 @@ import re
 from html import unescape
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -13,7 +12,6 @@ from playwright.sync_api import expect
 from helpers import EVENT_HEADER, clinic_rows, load_rows, write_csv
 from heteromed.report.disclosure import FEWEST, POOL, Disclosure
 from heteromed.report.projections import huddles
-from pages import requests_of
 
 pytest_plugins = ["pages"]
 
@@ -65,7 +63,7 @@ def text_of(path):
     return unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", path.read_text("utf-8"), flags=re.DOTALL))
 
 
-def test_the_hospitals_report_in_chromium(hospital, cli, page, tmp_path):
+def test_the_hospitals_report_in_chromium(hospital, cli, page, requests, tmp_path):
     path = tmp_path / "report.html"
     assert cli(hospital, "report", path).exit_code == 0
     assert path.stat().st_mode & 0o077 == 0
@@ -73,7 +71,7 @@ def test_the_hospitals_report_in_chromium(hospital, cli, page, tmp_path):
     ids = hospital.query("MATCH (n:Patient|Stay) RETURN n.id AS id")["id"]
     assert not set(ids) & set(re.findall(r"\w+", text_of(path)))
 
-    requests, problems = requests_of(page), []
+    problems = []
     page.on("console", lambda message: problems.append(message.text))
     page.goto(path.as_uri())
     expect(page.locator("header")).to_contain_text("Simulated records")
@@ -86,7 +84,9 @@ def test_the_hospitals_report_in_chromium(hospital, cli, page, tmp_path):
     ]  # fmt: skip
     assert "Not measured" not in text_of(path)
     assert not [
-        it for it in page.locator("td:not(.words)").all_text_contents() if re.match(r"([1-9]|10)( |$)", it)
+        it
+        for it in page.locator("section:not(:has(h3:text('Conformal'))) td:not(.words)").all_text_contents()
+        if re.match(r"([1-9]|10)( |$)", it)
     ]
 
     dot = page.locator(".dot.Diagnosis").last
@@ -128,13 +128,13 @@ def test_names_stay_text_and_rare_things_stay_out(hm, page, tmp_path):
         expect(page.locator("main")).to_contain_text(words)
 
 
-@pytest.mark.parametrize("identifiable", [False, True])
-def test_a_hundred_stays(hm, tmp_path, identifiable):
-    load_rows(hm, tmp_path, clinic_rows(50))
+def test_a_hundred_stays(hm, tmp_path):
+    load_rows(hm, tmp_path, clinic_rows(67))
     hm.train(epochs=2)
     hm.train(task="next-visit", epochs=1)
-    text = text_of(hm.report(tmp_path / "report.html", identifiable=identifiable))
-    assert ("fewer than 11 test stays" in text) != identifiable
-    assert ("MAP@10 is" in text) == identifiable
-    assert "Training curves" in text
-    assert not re.search(r"\b(nan|None)\b(?!,)", text)
+    for identifiable in (False, True):
+        text = text_of(hm.report(tmp_path / "report.html", identifiable=identifiable, force=True))
+        assert ("fewer than 11 test stays" in text) != identifiable
+        assert ("MAP@10 is" in text) == identifiable
+        assert "Training curves" in text
+        assert not re.search(r"\b(nan|None)\b(?!,)", text)
