@@ -132,9 +132,16 @@ def test_a_hundred_stays(hm, tmp_path):
     load_rows(hm, tmp_path, clinic_rows(67))
     hm.train(epochs=2)
     hm.train(task="next-visit", epochs=1)
-    for identifiable in (False, True):
-        text = text_of(hm.report(tmp_path / "report.html", identifiable=identifiable, force=True))
-        assert ("fewer than 11 test stays" in text) != identifiable
-        assert ("MAP@10 is" in text) == identifiable
-        assert "Training curves" in text
-        assert not re.search(r"\b(nan|None)\b(?!,)", text)
+    twelve = text_of(hm.report(tmp_path / "twelve.html"))
+    assert "on 12 test stays" in twelve
+    assert "fewer than 11 next visits" in twelve
+    whole = text_of(hm.report(tmp_path / "whole.html", identifiable=True))
+    assert "Confusion matrix" in whole
+    assert not re.search(r"\b(nan|None)\b(?!,)", twelve + whole)
+    hm.forget(
+        hm.query("MATCH (p:Patient {split: 'test'}) WHERE COUNT { (p)-->() } = 2 RETURN p.id AS id")["id"][0]
+    )
+    ten = text_of(hm.report(tmp_path / "ten.html"))
+    assert "fewer than 11 test stays" in ten
+    assert "MAP@10 is" not in ten
+    assert "Training curves" in ten
