@@ -1,8 +1,10 @@
 """Files as people save them give the same records as clean ones, or an error that names the place."""
 
 import gzip
+import re
 from datetime import datetime
 
+import openpyxl
 import polars as pl
 import pytest
 from hypothesis import given
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 
 from helpers import links_of, reduced, stay_of, write_csv
 from heteromed import InputError
-from heteromed_loaders.files import spellings
+from heteromed_loaders.files import Files, Text, spellings
 
 CLEAN = """stay,start,kind,code,name,hour,value
 007,2020-01-31,lab,na,"Sodium, blood",1.5,1234.5
@@ -38,6 +40,23 @@ SAVED_AS = {
     .replace("2020-02-03", "03-Feb-2020")
     .encode(),
     "time zones": CLEAN.replace("01-31", "01-31T01:00:00+01:00").replace("02-03", "02-03T00:00Z").encode(),
+    "SAS times": CLEAN.replace("2020-01-31", "31JAN2020:00:00:00")
+    .replace("2020-02-03", "03FEB2020:00:00:00")
+    .encode(),
+    "UTC": CLEAN.replace("01-31", "01-31T00:00:00Z").replace("02-03", "02-03 00:00:00 UTC").encode(),
+    "separate accents": CLEAN.replace("ë", "e\u0308").encode(),
+    "invisible characters": CLEAN.replace("r a", "r\u00a0a")
+    .replace("pain", "pain\0")
+    .replace("\n8", "\n\u200b8")
+    .encode(),
+    "a line of blanks": CLEAN.replace("\n8", "\n   \n8").encode(),
+    "ids as floats": CLEAN.replace("\n8", "\n8.0").encode(),
+    "totals": f"{CLEAN}Total,,,,,,1234.75\n".encode(),
+    "psql's footer": f"{CLEAN}(3 rows)\n".encode(),
+    "gzip under another name": gzip.compress(CLEAN.encode()),
+    "Windows, far down": CLEAN.replace("\n007", "\n" + (" " * 1000 + "\n") * 1100 + "007", 1).encode(
+        "cp1252"
+    ),
     "R's missing values": CLEAN.replace("ë,,", "ë,NA,NA").encode(),
 }
 
@@ -93,6 +112,14 @@ def test_gzip_and_parquet_mean_the_same(tmp_path):
             "row 3.*'42' has lost its leading zeros",
         ),
         (f"stay,kind,code\n1,lab,{'x' * 3000}\n", "row 2: the code is longer than"),
+        ("stay,kind,code,start\n1,lab,a,43861\n", "row 2.*a day's number"),
+        (
+            "stay,kind,code\n1,lab,a\n1.2E+11,lab,a\n",
+            r"row 3: a spreadsheet has turned the id into '1.2E\+11'",
+        ),
+        ("stay,kind,code\n1,lab,#REF!\n", "row 2: a spreadsheet has turned the code into '#REF!'"),
+        ("stay,kind,system,code\n1,proc,icd9,03-Nov\n", "row 2.*'03-Nov' has been turned into a date"),
+        ("stay,kind,system,code\n1,diag,icd9,4280.0\n2,diag,icd9,42.0\n", "row 3.*lost its leading zeros"),
         (b"PK\x03\x04 a workbook", "workbook"),
     ],
     ids=lambda value: value[:30],
@@ -107,6 +134,78 @@ def test_a_truncated_gzip_is_refused(tmp_path, rows):
     whole = gzip.compress(b"stay,kind,code\n" + b"".join(b"%d,lab,a\n" % n for n in range(rows)), 1)
     with pytest.raises(InputError, match=r"events\.csv\.gz is a truncated"):
         read(tmp_path, whole[:-20], "events.csv.gz")
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+SHEET = [
+    ["Export of stays"],
+    [],
+    [None, "Stay", "start", "kind", "code", "name", "hour", "value"],
+    [None, "007", datetime(2020, 1, 31), "lab", "na", "Sodium, blood", 1.5, 1234.5],
+    [None, "007", "31.01.2020", "symp", "pain", "Douleur aiguë", "#N/A"],
+    [None, 8, datetime(2020, 2, 3), "lab", "na", "Sodium, blood", -2, 0.25],
+]
+
+
+def test_a_workbook_means_the_same(tmp_path):
+    records = reduced(
+        "events", workbook(tmp_path / "e.XLSX", About=[["Made by IT"]], Data=[*SHEET, [None, "Total", 3]])
+    )
+    assert_is_the_clean_file(records)
+    assert records.notes == [
+        "Of e.XLSX, only the sheet 'Data' was read.",
+        "e.XLSX, row 7, 'Total', was left out as a footer.",
+    ]
+
+
+def test_a_bad_workbook_is_explained(tmp_path):
+    with pytest.raises(InputError, match="row 7, column 'hour': '#DIV/0!' is not a number"):
+        reduced(
+            "events",
+            workbook(tmp_path / "e.xlsx", Data=[*SHEET, [None, 9, None, "lab", "k", None, "#DIV/0!"]]),
+        )
+    with pytest.raises(InputError, match="the sheets 'May' and 'June' both have the columns"):
+        reduced("events", workbook(tmp_path / "e.xlsx", May=SHEET, June=SHEET))
+    with pytest.raises(InputError, match=r"e\.xlsx is damaged"):
+        read(tmp_path, (tmp_path / "e.xlsx").read_bytes()[:2000], "e.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("kind", "system", "given_codes", "codes", "remark"),
+    [
+        ("diag", "icd9", "38.90 401.90 486.00 250.00", "038.9 250.00 401.9 486", "3 codes .* were repaired"),
+        ("diag", "icd9", "401.899999999 428.0", "401.9 428.0", "401.899999999 to 401.9"),
+        ("diag", "icd9", "4280.0 486.0", "428.0 486", "4280.0 to 4280"),
+        ("diag", "icd9", "428.0 4019", "401.9 428.0", "^$"),
+        ("diag", "icd9", "401.9 428 410.7", "401.9 410.7 428", "410.7, 428, may have lost zeros"),
+        ("diag", "icd9", "4280 389", "389 428.0", "389 may have lost a leading zero"),
+        ("diag", "icd10", "I10 NA - NULL", "I10", "^$"),
+        ("proc", "icd10", "16070", "0016070", "16070 to 0016070"),
+    ],
+)
+def test_damaged_codes_are_repaired_or_named(tmp_path, kind, system, given_codes, codes, remark):
+    records = read(
+        tmp_path,
+        "stay,kind,system,code\n" + "".join(f"1,{kind},{system},{it}\n" for it in given_codes.split()),
+    )
+    assert records.concepts["code"].to_list() == codes.split()
+    assert re.search(remark, " ".join(records.notes))
+
+
+def test_quotes_can_be_plain_text(tmp_path):
+    (path := tmp_path / "names.csv").write_text('id\tname\n1\t"Golden" staph\n2\t5" needle\n')
+    names = Files().open(path, ["id"], bare_quotes=True).read(name=Text("name")).collect()
+    assert names["name"].to_list() == ['"Golden" staph', '5" needle']
 
 
 def test_an_option_settles_ambiguous_dates(tmp_path):

@@ -2,9 +2,13 @@ import csv
 import gzip
 
 import pytest
+from click.testing import CliRunner
 
 from helpers import links_of, reduced, stay_of
 from heteromed import InputError
+from heteromed.cli import main
+from heteromed.simulation import simulate
+from heteromed_loaders.suggestion import suggest_mapping
 
 VISITS = """Visit,Person,When,Age,Site,Pulse,hx_copd,hx_chf,Drugs,DX10,DX2,DX1
 1,a,2020-01-01 08:00,30,north,101,1.0,0,aspirin; heparin,496,?,38
@@ -61,6 +65,57 @@ def test_a_lists_order_gives_the_priority(tmp_path, columns):
     expected = {("1", "z"): 1, ("1", "a"): 2, ("1", "b"): 4, ("2", "a"): 1}
     expected |= {("1", "c"): 5} if "more" in columns else {}
     assert {(stay, concept[-1]): link[2] for (stay, concept), link in links.items()} == expected
+
+
+@pytest.mark.parametrize("header", ["DX1,POA1,DX2,POA2", "DX2,POA2,DX1,POA1"])
+def test_a_numbered_range_goes_by_number(tmp_path, header):
+    cells = {"DX1": "I10", "DX2": "E119", "POA1": "Y", "POA2": "N"}
+    visits = f"visit,sex,{header}\n1,NA,{','.join(cells[name] for name in header.split(','))}\n"
+    rules = 'gender = { columns = "sex" }\ndiag = { columns = "DX1..DX2", system = "icd10cm" }'
+    records = read(tmp_path, f'file = "visits.csv"\nstay = {{ id = "visit" }}\n{rules}', visits=visits)
+    assert {key[1]: it[2] for key, it in links_of(records).items()} == {
+        "diag:icd10cm:I10": 1,
+        "diag:icd10cm:E11.9": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "is_remarked"),
+    [
+        (["1.200,5", "NA", "7"], [1200.5, None, 7], False),
+        (["1.2005E+03", "2", ""], [1200.5, 2, None], False),
+        (["02139", "10001", ""], ["02139", "10001", None], False),
+        (["about 3", "4", "5"], ["about 3", "4", "5"], True),
+    ],
+)
+def test_a_property_is_a_number_if_all_its_cells_are(tmp_path, cells, values, is_remarked):
+    visits = "visit;size\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells))
+    mapping = 'file = "visits.csv"\nstay = { id = "visit", size = "size" }\nhist = { columns = "visit" }'
+    records = read(tmp_path, mapping, visits=visits)
+    assert records.stays["size"].to_list() == values
+    assert any("size was kept as text" in note for note in records.notes) == is_remarked
+
+
+def test_a_suggested_mapping_loads_a_states_export_as_the_shipped_one_does(tmp_path):
+    simulate(tmp_path, 300, form="state")
+    printed = CliRunner().invoke(main, ["load", "table", "--suggest", str(tmp_path / "state_ed_0001.csv.gz")])
+    (tmp_path / "guess.toml").write_text(printed.stdout)
+    guessed, shipped = (
+        reduced("table", tmp_path, mapping=it) for it in (tmp_path / "guess.toml", "state-ed")
+    )
+    assert links_of(guessed) == links_of(shipped)
+    assert guessed.stays.equals(shipped.stays.drop("payer"))
+
+
+def test_a_suggestion_leaves_doubtful_columns_to_the_user(tmp_path):
+    (tmp_path / "visits.csv").write_text(VISITS.replace("Site", "admitting_dx").replace("north", "428.0"))
+    mapping = suggest_mapping(tmp_path / "visits.csv")
+    assert '#   { columns = "admitting_dx" }' in mapping
+    found = {concept for stay, concept in links_of(read(tmp_path, mapping, visits=VISITS)) if stay == "1"}
+    assert found == {
+        *("age:local:30-64", "hist:local:hx_copd", "vital:local:pulse:101+"),
+        *("pres:local:aspirin", "pres:local:heparin", "diag:icd9cm:038", "diag:icd9cm:496"),
+    }
 
 
 def test_meps_says_which_stays_continue_an_emergency_visit(tmp_path):

@@ -2,7 +2,8 @@
 
 LINE_BYTES = 16 << 20
 COLUMNS = 10_000
-JSON_DEPTH = 64
+# From the first cell of each sheet to its furthest. A workbook is read in memory.
+WORKBOOK_CELLS = 30_000_000
 # Of an id or a code.
 TEXT_BYTES = 2000
 # Distinct codes.

@@ -64,7 +64,8 @@ class Records:
 
 
 def hours_since(start: nw.Expr, time: nw.Expr) -> nw.Expr:
-    return (time.dt.timestamp("ms") - start.dt.timestamp("ms")) / 3_600_000
+    # Polars divides by multiplying, which can make an hour 0.9999999999999999.
+    return ((time.dt.timestamp("ms") - start.dt.timestamp("ms")) / 3_600_000).round(4)
 
 
 def banded(number: nw.Expr, bands: Sequence[str | float]) -> nw.Expr:

@@ -1,12 +1,14 @@
 """Tables that wait on disk, so that a load's memory does not grow with its files."""
 
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import numpy.typing as npt
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from heteromed_cypher.errors import HeteroMedError
 
@@ -25,6 +27,8 @@ class Shelf:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._pieces: list[Shelved] = []
 
     def put(self, rows: pl.DataFrame) -> Shelved:
         start = self._file.seek(0, 2)
@@ -37,10 +41,24 @@ class Shelf:
             ) from error
 
         def get() -> pl.DataFrame:
-            self._file.seek(start)
-            return pl.read_ipc_stream(self._file.read(size))
+            with self._lock:
+                self._file.seek(start)
+                content = self._file.read(size)
+            return pl.read_ipc_stream(content)
 
+        self._pieces.append(get)
+        self._schema = rows.schema
         return get
+
+    def lazy(self) -> pl.LazyFrame:
+        """All that was put, if it has the same columns, as a frame that streams it back."""
+
+        def source(columns: list[str] | None, test: pl.Expr | None, *_: int | None) -> Iterator[pl.DataFrame]:
+            for get in self._pieces:
+                rows = get() if test is None else get().filter(test)
+                yield rows if columns is None else rows.select(columns)
+
+        return register_io_source(source, schema=self._schema)
 
 
 class Buckets:

@@ -11,7 +11,7 @@ from typing import Any
 from heteromed.lexicons import OWN
 from heteromed.progress import progress
 from heteromed.publishing.catalogue import all_models
-from heteromed_cypher.errors import InputError
+from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.schema import DIAGNOSIS_TASK
 from heteromed_cypher.statements import statement
@@ -25,6 +25,8 @@ from heteromed_loaders.splits import check_request
 from heteromed_loaders.writer import plan_load, write_plan
 
 log = logging.getLogger("heteromed")
+
+ENGINES = ("polars", "spark")
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,22 @@ class Load:
         source: str | None = None,
         prefix: str = "",
         dates: DateOrder | None = None,
+        engine: str = "polars",
+        master: str | None = None,
         **options: Any,
     ) -> "Load":
         check_request(split)
+        if engine not in ENGINES:
+            raise InputError(f"Unknown engine {engine!r}. {choices_hint(engine, ENGINES)}")
+        if master and engine != "spark":
+            raise InputError("--master is the address of a Spark cluster, so it needs --engine spark.")
+        spark = (master or "local[*]") if engine == "spark" else None
         reader = reader_for(format)
         try:
             inspect.signature(reader).bind(None, paths, **options)
         except TypeError as error:
             raise InputError(f"Wrong options for the format {format}: {error}.") from error
-        reduced = reduce_files(partial(reader, paths=paths, **options), dates, prefix)
+        reduced = reduce_files(partial(reader, paths=paths, **options), dates, prefix, spark)
         named = replace(reduced, dataset=dataset or reduced.dataset, source=source or reduced.source)
         return cls(named, paths or [Path(file) for file in reduced.unused_columns], split)
 

@@ -1,6 +1,7 @@
 """What a source wants from a column."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,12 +9,19 @@ DateOrder = Literal["day-first", "month-first"]
 
 # What databases, R, pandas and spreadsheets write for an empty cell.
 EMPTY_WORDS = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n")
+# What a spreadsheet shows where a formula failed, or a number was too long.
+SPOILED = r"^(#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|#+)|\d([.,]\d+)?[Ee]\+\d+)$"
+# 1001.0 and 1,001 are the id 1001, as pandas and spreadsheets write it.
+SPREADSHEET_ID = (r"^(?:(\d+)[.,]00?|([1-9]\d{0,2}),(\d{3})(?:,(\d{3}))?(?:,(\d{3}))?)$", "$1$2$3$4$5")
+ODD_BLANKS = "[\u00a0\u2007\u202f]"
+# Padding, soft hyphens, zero-width spaces, marks of direction, and a terminal's colours.
+UNSEEN = "[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m"
 _FIELD = re.compile(r"\{([^{}]+)\}")
 
 
 def column_key(name: str) -> str:
     """Headers match whatever their case, and whether words are joined by blanks or underscores."""
-    return re.sub(r"[\s_]+", "_", name.strip().lower())
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip().lower())
 
 
 @dataclass(frozen=True)
@@ -32,9 +40,20 @@ class Cell:
     def columns(self) -> list[str]:
         return self.pieces[1::2]
 
+    @property
+    def empties(self) -> list[str]:
+        return ["", *map(str.lower, self.missing)]
+
 
 class Text(Cell):
     pass
+
+
+@dataclass(frozen=True)
+class Id(Text):
+    """An id as text, since it may hold letters or need all of 64 bits."""
+
+    missing: tuple[str, ...] = (*EMPTY_WORDS, "-")
 
 
 class Number(Cell):

@@ -17,7 +17,8 @@ _NUMBERS = {
     mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d{{1,2}})?")
     for mark, group in (".,", ",.")
 }
-_DAY_THEN_CLOCK = re.compile(r"([^:]+?)(?:T|,? +)(\d{1,2}:\d\d.*)")
+_DAY_THEN_CLOCK = re.compile(r"([^:]+?)(?:T|,? +|(?<=[A-Za-z]{3}\d{4}):)(\d{1,2}:\d\d.*)")
+_DAY_NUMBER = re.compile(r"\d{5}([.,]\d+)?")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d{2})\b")
 
 
@@ -67,6 +68,8 @@ def times(texts: Sequence[str], order: DateOrder | None) -> list[datetime | None
             return day(match[1]) + since_midnight(match[2]) if match else day(text)
         except CellError as error:
             raise CellError(text, error.problem) from None
+        except OverflowError:
+            raise CellError(text, "is outside the calendar") from None
 
     return _each(read, texts)
 
@@ -85,6 +88,8 @@ def _is_day_first(texts: Sequence[str]) -> bool:
 
 
 def _time(text: str, day_first: bool) -> datetime:
+    if _DAY_NUMBER.fullmatch(text):
+        raise CellError(text, "is a day's number, from a spreadsheet or SAS; format the column as dates")
     date = _DAY_AND_MONTH.match(text)
     # dateutil would swap day and month in silence where they do not fit.
     if date and int(date[3 if day_first else 1]) > 12:

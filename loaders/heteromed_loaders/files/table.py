@@ -1,31 +1,48 @@
 """One table on disk.
 
-A load first reads quickly and strictly: Polars streams the file and fails on anything unusual. It then reads
-again with care, in memory, which accepts other spellings and names the row of a real fault.
+A load first reads quickly and strictly: the engine streams the file and fails on anything unusual. It then reads
+again with care, which accepts other spellings and names the row of a real fault.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import narwhals as nw
 import polars as pl
 
 from heteromed_cypher.errors import InputError
 from heteromed_loaders.files import spellings
-from heteromed_loaders.files.cells import Cell, DateOrder, Text, Time, Whole, column_key
-from heteromed_loaders.files.delimited import ROW, Layout, find_layout, read_carefully
-from heteromed_loaders.files.frames import Frame
+from heteromed_loaders.files.cells import (
+    ODD_BLANKS,
+    SPREADSHEET_ID,
+    UNSEEN,
+    Cell,
+    DateOrder,
+    Id,
+    Number,
+    Text,
+    Time,
+    Whole,
+    column_key,
+)
+from heteromed_loaders.files.delimited import Delimited
+from heteromed_loaders.files.frames import EngineError, Frame, spark_engine
+from heteromed_loaders.files.sheet import ROW, Sheet
+from heteromed_loaders.files.typed import Typed, as_text, as_time
+from heteromed_loaders.files.workbook import Workbook
+
+if TYPE_CHECKING:
+    from heteromed_loaders.files.spark import Spark
 
 T = TypeVar("T")
 
-_TIME_FORMAT = "%Y-%m-%d %H:%M:%S%.f"
-_STREAMED_ROWS = 1000
-_READ_ONCE_BELOW_BYTES = 8 << 20
+_KEPT_FILE_BYTES = 8 << 20
+_KEPT_BYTES = 32 << 20
 
 
 @dataclass
@@ -34,46 +51,59 @@ class Files:
 
     careful: bool = False
     date_order: DateOrder | None = None
+    spark: "Spark | None" = None
     tables: dict[Path, "Table"] = field(default_factory=dict)
+    # Small files are parsed once and kept, up to a total.
+    kept_bytes: int = 0
 
-    def open(self, path: Path, expected: Sequence[str]) -> "Table":
-        """`expected` holds names or globs of columns, by which the header row is found."""
+    def open(self, path: Path, expected: Sequence[str], bare_quotes: bool = False) -> "Table":
+        """`expected` holds names or globs of columns, by which the header row is found.
+
+        With `bare_quotes`, the quotes in a tab-separated file are plain text.
+        """
         if not path.is_file():
             problem = "is a folder, not a file" if path.is_dir() else "does not exist"
             raise InputError(f"{path} {problem}. Check the path.")
         if path not in self.tables:
-            self.tables[path] = Table(path, expected, self)
+            self.tables[path] = Table(_sheet(path, expected, bare_quotes), self)
         return self.tables[path]
 
+    def remarks(self) -> list[str]:
+        return [remark for table in self.tables.values() for remark in sorted(table.sheet.remarks)]
 
-def reading(work: Callable[[Files], T], date_order: DateOrder | None, spark: str | None) -> T:
-    try:
-        return work(Files(careful=False, date_order=date_order))
-    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError, OSError):
-        pass
-    files = Files(careful=True, date_order=date_order)
-    try:
-        return work(files)
-    except (pl.exceptions.ComputeError, OSError) as error:
-        names = ", ".join(str(path) for path in files.tables)
-        raise InputError(f"Could not read {names}: {error}") from error
+
+def reading(work: Callable[[Files], T], date_order: DateOrder | None, master: str | None) -> T:
+    with spark_engine().started(master) if master else nullcontext() as spark:
+        with suppress(pl.exceptions.PolarsError, OSError, EngineError):
+            return work(Files(False, date_order, spark))
+        files = Files(True, date_order, spark)
+        try:
+            return work(files)
+        except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError, OSError) as error:
+            names = ", ".join(str(path) for path in files.tables)
+            raise InputError(f"Could not read {names}: {error}") from error
+
+
+def _sheet(path: Path, expected: Sequence[str], bare_quotes: bool) -> Sheet:
+    def recognised(row: Sequence[str]) -> int:
+        keys = {column_key(cell[:200]) for cell in row}
+        return sum(any(fnmatchcase(key, pattern) for key in keys) for pattern in patterns)
+
+    patterns, suffixes = list(map(column_key, expected)), set(map(str.lower, path.suffixes[-2:]))
+    if suffixes & {".parquet", ".pq", ".jsonl", ".ndjson"}:
+        return Typed(path, is_parquet=bool(suffixes & {".parquet", ".pq"}))
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
+        return Workbook(path, recognised)
+    return Delimited(path, recognised, bare_quotes)
 
 
 class Table:
-    def __init__(self, path: Path, expected: Sequence[str], files: Files) -> None:
-        self.path = path
+    def __init__(self, sheet: Sheet, files: Files) -> None:
+        self.sheet, self.path, self.header = sheet, sheet.path, sheet.header
         self._files = files
         self._used: set[int] = set()
-        self._layout = None
-        if {".parquet", ".pq", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes[-2:])):
-            self.header = list(self._typed_schema)
-        else:
-            patterns = [column_key(name) for name in expected]
-            self._layout = find_layout(
-                path, lambda row: sum(any(fnmatchcase(column_key(c), p) for c in row) for p in patterns)
-            )
-            self.header = self._layout.header
         self._keys = [column_key(name) for name in self.header]
+        self._columns: dict[Cell, pl.Expr] = {}
 
     @property
     def unused_columns(self) -> list[str]:
@@ -93,83 +123,50 @@ class Table:
 
     def read(self, /, **cells: Cell) -> Frame:
         """The wanted cells, trimmed and typed, and `row`: the row's number as a spreadsheet shows it."""
-        columns = [self._typed(cell).alias(name) for name, cell in cells.items()]
-        return nw.from_native(self._texts.select(*columns, pl.col(ROW).alias("row")))
+        spark = self._files.spark
+        if spark and not self._files.careful and spark.can_read(self.sheet):
+            return spark.read(self.sheet, cells, self._use)
+        for cell in cells.values():
+            if cell not in self._columns:
+                self._columns[cell] = self._typed(cell)
+        rows = self._rows.select(**{name: self._columns[cell] for name, cell in cells.items()}, row=ROW)
+        if spark:
+            self.sheet.remarks.add(f"Spark could not read {self.path.name} as it is, so this machine did.")
+        return spark.adopt(rows) if spark else nw.from_native(rows)
 
     def stream(self, cells: Mapping[str, Cell], verbatim: str | None = None) -> Iterator[dict[str, Any]]:
-        """Rows of text, in constant memory. The cell named by `verbatim` keeps its blanks, and so its offsets."""
+        """Rows of text, in constant memory. The cell named by `verbatim` keeps its length, and so its offsets."""
         columns = {name: self._text(cell) for name, cell in cells.items()}
         if verbatim:
-            columns[verbatim] = pl.col(str(self.place(cells[verbatim].source)))
-        if self._layout:
-            chunks = read_carefully(self.path, self._layout, _STREAMED_ROWS)
-        else:
-            chunks = iter(self._scan_typed().collect_batches(chunk_size=_STREAMED_ROWS))
-        with self._explaining_damage():
-            for chunk in chunks:
-                yield from chunk.select(**columns, row=pl.col(ROW)).iter_rows(named=True)
+            place = self.place(cells[verbatim].source)
+            text = as_text(pl.col(str(place)), self.sheet.dtypes[place])
+            columns[verbatim] = text.str.replace_all(ODD_BLANKS, " ")
+        for chunk in self.sheet.stream():
+            yield from chunk.select(**columns, row=pl.col(ROW)).iter_rows(named=True)
+
+    def _use(self, column: str) -> int:
+        self._used.add(place := self.place(column))
+        return place
 
     @cached_property
-    def _texts(self) -> pl.LazyFrame:
-        if self._layout is None:
-            frame = self._scan_typed()
-        elif self._files.careful or not self._layout.is_plain:
-            frame = pl.concat(read_carefully(self.path, self._layout)).lazy()
-        else:
-            frame = self._scan_quickly(self._layout)
-        # Looking at every column also makes Polars notice a row with too many cells.
-        frame = frame.filter(pl.any_horizontal(pl.exclude(ROW) != "")).cast({ROW: pl.Int64})
-        return frame.collect().lazy() if self.path.stat().st_size < _READ_ONCE_BELOW_BYTES else frame
-
-    def _scan_quickly(self, layout: Layout) -> pl.LazyFrame:
-        return pl.scan_csv(
-            self.path,
-            has_header=False,
-            skip_rows=layout.header_row,
-            separator=layout.separator,
-            schema=dict.fromkeys(map(str, range(len(self.header))), pl.String),
-            glob=False,
-        ).with_row_index(ROW, layout.header_row + 1)
-
-    @cached_property
-    def _typed_file(self) -> pl.LazyFrame:
-        if ".parquet" in self.path.name.lower() or self.path.suffix.lower() == ".pq":
-            return pl.scan_parquet(self.path, glob=False)
-        return pl.scan_ndjson(self.path, infer_schema_length=None)
-
-    @cached_property
-    def _typed_schema(self) -> pl.Schema:
-        with self._explaining_damage():
-            return self._typed_file.collect_schema()
-
-    @contextmanager
-    def _explaining_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, OSError) as error:
-            raise InputError(f"{self.path} is damaged, or not what its name says ({error}).") from error
-
-    def _scan_typed(self) -> pl.LazyFrame:
-        """Parquet or JSON lines as text, so that their cells are read like any others."""
-
-        def as_text(place: int, dtype: pl.DataType) -> pl.Expr:
-            column = pl.nth(place)
-            if isinstance(dtype, pl.Datetime):
-                return column.dt.convert_time_zone("UTC").dt.strftime(_TIME_FORMAT)
-            if dtype.is_float():
-                # pandas turns whole numbers into floats as soon as one is missing.
-                return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-            return pl.lit(None, pl.String) if dtype.is_nested() else column.cast(pl.String)
-
-        columns = [as_text(*it).alias(str(it[0])) for it in enumerate(self._typed_schema.dtypes())]
-        return self._typed_file.select(columns).with_row_index(ROW, 1)
+    def _rows(self) -> pl.LazyFrame:
+        rows, size, files = self.sheet.scan(self._files.careful), self.sheet.size, self._files
+        if size is None or size > min(_KEPT_FILE_BYTES, _KEPT_BYTES - files.kept_bytes):
+            return rows
+        files.kept_bytes += size
+        return rows.collect().lazy()
 
     def _text(self, cell: Cell) -> pl.Expr:
         def column(name: str) -> pl.Expr:
-            self._used.add(place := self.place(name))
-            text = pl.col(str(place)).str.strip_chars()
+            place = self._use(name)
+            text = as_text(pl.col(str(place)), self.sheet.dtypes[place])
+            if not self.sheet.is_tidy:
+                text = text.str.replace_all(UNSEEN, "").str.replace_all(ODD_BLANKS, " ").str.normalize("NFC")
+            if not self.sheet.dtypes[place].is_numeric():
+                text = text.str.strip_chars()
+                text = text.str.replace(*SPREADSHEET_ID) if isinstance(cell, Id) else text
             if cell.missing:
-                return pl.when(~text.str.to_lowercase().is_in(["", *map(str.lower, cell.missing)])).then(text)
+                return pl.when(~text.str.to_lowercase().is_in(cell.empties)).then(text)
             return pl.when(text != "").then(text)
 
         parts = [column(piece) if n % 2 else pl.lit(piece) for n, piece in enumerate(cell.pieces) if piece]
@@ -179,23 +176,25 @@ class Table:
         text = self._text(cell)
         if isinstance(cell, Text):
             return text
-        if self._files.careful:
-            return self._respelled(cell, text)
-        if isinstance(cell, Time):
-            whole = pl.when(text.str.len_bytes() <= 10).then(text + " 00:00:00").otherwise(text)
-            year_first = pl.when(text.str.slice(4, 1) != "-").then(pl.lit("?")).otherwise(whole)
-            return year_first.str.replace("T", " ", literal=True).str.to_datetime(
-                _TIME_FORMAT, time_unit="us"
-            )
-        if isinstance(cell, Whole):
-            return text.cast(pl.Int64)
-        number = text.cast(pl.Float64)
-        return pl.when(number.is_finite()).then(number)
+        if cell.columns == [cell.source] and not cell.missing:
+            place = self.place(cell.source)
+            column, dtype = pl.col(str(place)), self.sheet.dtypes[place]
+            if isinstance(cell, Time) and dtype in (pl.Datetime, pl.Date):
+                return as_time(column, dtype)
+            # A 32-bit float goes through text, which gives 0.1 and not 0.10000000149.
+            if dtype.is_integer() or (isinstance(cell, Number) and dtype == pl.Float64):
+                return _plainly(cell, text if isinstance(cell, Time) else column)
+        if not self._files.careful:
+            return _plainly(cell, text)
+        with suppress(pl.exceptions.PolarsError):
+            self._rows.select(_plainly(cell, text).count()).collect(engine="streaming")
+            return _plainly(cell, text)
+        return self._respelled(cell, text)
 
     def _respelled(self, cell: Cell, text: pl.Expr) -> pl.Expr:
-        texts = (
-            self._texts.select(text.drop_nulls().unique(maintain_order=True)).collect().to_series().to_list()
-        )
+        firsts = self._rows.select(text.alias("text"), ROW).drop_nulls().group_by("text").agg(pl.min(ROW))
+        found = firsts.collect(engine="streaming").sort(ROW)
+        texts = found["text"].to_list()
         try:
             if isinstance(cell, Time):
                 values = pl.Series(spellings.times(texts, self._files.date_order), dtype=pl.Datetime("us"))
@@ -206,10 +205,26 @@ class Table:
                     raise spellings.CellError(texts[broken[0]], "is not a whole number")
                 values = values.cast(pl.Int64)
         except spellings.CellError as error:
-            row = self._texts.filter(text == error.text).select(pl.col(ROW).min()).collect().item()
+            row = found[ROW][texts.index(error.text)]
             raise InputError(
                 f"{self.path}, row {row}, column {cell.source!r}: {error.text[:80]!r} {error.problem}."
             ) from None
-        return text.replace_strict(
-            pl.Series(texts, dtype=pl.String), values, default=None, return_dtype=values.dtype
+        return text.replace_strict(found["text"], values, default=None, return_dtype=values.dtype)
+
+
+def _plainly(cell: Cell, text: pl.Expr) -> pl.Expr:
+    """Plain numbers, and ISO times in UTC or no zone. Anything else fails."""
+    if isinstance(cell, Time):
+        for zone in ("Z", " UTC", "+00:00", "+00"):
+            text = text.str.strip_suffix(zone)
+        length = text.str.len_bytes()
+        rest = pl.when(length <= 10).then(pl.lit(" 00:00:00")).when(length == 16).then(pl.lit(":00"))
+        whole = text + rest.otherwise(pl.lit(""))
+        year_first = pl.when(text.str.slice(4, 1) != "-").then(pl.lit("?")).otherwise(whole)
+        return year_first.str.replace("T", " ", literal=True).str.to_datetime(
+            "%Y-%m-%d %H:%M:%S%.f", time_unit="us"
         )
+    if isinstance(cell, Whole):
+        return text.cast(pl.Int64)
+    number = text.cast(pl.Float64)
+    return pl.when(number.is_finite()).then(number)

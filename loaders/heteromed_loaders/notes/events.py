@@ -10,8 +10,10 @@ from heteromed_loaders.notes.extract import PRESENT, Extractor
 from heteromed_loaders.notes.reading import Reading
 from heteromed_loaders.notes.texts import Note
 from heteromed_loaders.records import Part, Records
+from heteromed_loaders.spool import Shelf
 
 _NOTES_AT_ONCE = 5000
+_STAYS_AT_ONCE = 30_000
 _Row = tuple[int, str | None, str | None, float | None, list[str]]
 _SCHEMA = pl.Schema(
     {
@@ -40,7 +42,10 @@ def add_symptoms(
     stays = []
     for file, of_file in groupby(notes, lambda note: note.file):
         rows = (row for row in map(row_of, of_file) if row[1])
-        about, symptoms = _merged(rows)
+        about, symptoms = Shelf(), Shelf()
+        for merged in _merged(rows):
+            about.put(merged[0])
+            symptoms.put(merged[1])
         stays.append(Part(file, nw.from_native(about.lazy().rename({"stay": "id"}))))
         records.add_events(file, nw.from_native(symptoms.lazy()), "symp")
     records.notes.append(reading.remark())
@@ -48,8 +53,8 @@ def add_symptoms(
     return stays
 
 
-def _merged(rows: Iterator[_Row]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The stays and their symptoms. Repeats are merged as they come, so memory follows the stays, not the notes."""
+def _merged(rows: Iterator[_Row]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """The stays and their symptoms, some at a time. Repeats are merged as they come."""
     stays: list[pl.DataFrame] = []
     symptoms: list[pl.DataFrame] = []
     while True:
@@ -69,5 +74,7 @@ def _merged(rows: Iterator[_Row]) -> tuple[pl.DataFrame, pl.DataFrame]:
                 .group_by("stay", "code")
                 .agg(pl.min("row", "hour", "priority"), pl.sum("repeats"))
             ]
+            if notes.is_empty() or len(stays[0]) > _STAYS_AT_ONCE:
+                yield stays.pop(), symptoms.pop().cast({"code": pl.String})
         if notes.is_empty():
-            return stays[0], symptoms[0]
+            return

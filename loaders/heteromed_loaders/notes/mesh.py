@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from heteromed_cypher.errors import InputError
 from heteromed_loaders.files import Files, Text
-from heteromed_loaders.files.delimited import opened
+from heteromed_loaders.files.survey import opened
 
 _SIGNS_AND_SYMPTOMS = "C23.888"
 # Most of the rest of C23 is diseases and their mechanisms. These branches can be seen at the bedside.

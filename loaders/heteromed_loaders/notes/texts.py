@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from heteromed_cypher.errors import InputError
-from heteromed_loaders.files import Cell, Files, Table, Text
-from heteromed_loaders.files.cells import EMPTY_WORDS
+from heteromed_loaders.files import Cell, Files, Id, Table, Text
 from heteromed_loaders.files.delimited import read_text
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md")
@@ -71,7 +70,7 @@ def _table_notes(table: Table, need_stays: bool) -> Iterator[Note]:
         free = (name for name in names if table.has(name) and Text(name) != cells.get("text"))
         required = role == "text" or (role == "stay" and need_stays)
         if column := next(free, role if required else None):
-            cells[role] = Text(column, EMPTY_WORDS if role in ("stay", "patient") else ())
+            cells[role] = Id(column) if role in ("stay", "patient") else Text(column)
     is_mimic = "error" in cells
     for row in table.stream(cells, verbatim="text"):
         left_out = None
@@ -79,10 +78,15 @@ def _table_notes(table: Table, need_stays: bool) -> Iterator[Note]:
             left_out = "marked as recorded in error"
         elif is_mimic and (row.get("category") or "").lower() != "discharge summary":
             left_out = "not a discharge summary"
-        # pandas writes whole numbers as 1.0 once one of them is missing.
-        stay, patient = (
-            it and (it.removesuffix(".0") if is_mimic else it) for it in (row.get("stay"), row.get("patient"))
-        )
         is_addendum = (row.get("description") or "").lower() in ("addendum", "ad")
         name = row.get("name") or str(row["row"])
-        yield Note(table.path, row["row"], name, row["text"] or "", stay, patient, left_out, is_addendum)
+        yield Note(
+            table.path,
+            row["row"],
+            name,
+            row["text"] or "",
+            row.get("stay"),
+            row.get("patient"),
+            left_out,
+            is_addendum,
+        )

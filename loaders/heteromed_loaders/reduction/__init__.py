@@ -50,7 +50,7 @@ def _reduce(records: Records, files: Files, prefix: str) -> Reduced:
         shards.add(checked, events.take(buckets, checked["id"]))
     spellings = events.spellings_in_use()
     concepts, concept_of_spelling, notes = concept_table(spellings, records.names)
-    shards.finish(spellings["spelling"], concept_of_spelling, stays.number_columns())
+    shards.finish(spellings["spelling"], concept_of_spelling, stays.numbers.columns())
     rows_by_kind = dict(spellings.group_by("kind").agg(pl.sum("rows")).rows())
     return Reduced(
         dataset=records.dataset,
@@ -61,5 +61,5 @@ def _reduce(records: Records, files: Files, prefix: str) -> Reduced:
         rows_by_kind=rows_by_kind,
         left_out=records.left_out,
         unused_columns={str(path): table.unused_columns for path, table in files.tables.items()},
-        notes=[*records.notes, *notes],
+        notes=[*records.notes, *files.remarks(), *stays.remarks(), *notes],
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 import polars as pl
 
@@ -9,13 +10,8 @@ from heteromed_cypher.errors import InputError
 from heteromed_cypher.schema import KINDS, LOCAL_SYSTEM
 from heteromed_loaders.files import Frame, chunks
 from heteromed_loaders.terminology import icd
-from heteromed_loaders.terminology.codes import (
-    ICD9,
-    ICD_SYSTEMS,
-    canonical_code,
-    canonical_system,
-    with_lost_zeros,
-)
+from heteromed_loaders.terminology.codes import ICD_SYSTEMS, canonical_code, canonical_system
+from heteromed_loaders.terminology.damage import DamagedCodeError, repair
 
 _KEY = ["kind", "system", "code"]
 
@@ -25,7 +21,7 @@ def concept_table(
 ) -> tuple[pl.DataFrame, pl.Series, list[str]]:
     """The concepts in order of id, each spelling's row among them, and remarks for the user."""
     spellings = _with_canonical_systems(spellings)
-    _refuse_lost_zeros(spellings)
+    spellings, notes = _repaired(spellings)
     spellings = _with_canonical_codes(spellings)
     concepts = spellings.group_by(_KEY).agg(pl.min("name"))
     concepts = concepts.with_columns(id=pl.concat_str(_KEY, separator=":")).sort("id")
@@ -35,7 +31,7 @@ def concept_table(
         concepts = concepts.with_columns(
             official_name=pl.lit(None, pl.String), category=pl.lit(None, pl.String)
         )
-    notes = _remarks(concepts)
+    notes += _remarks(concepts)
     concepts = concepts.with_columns(name=pl.coalesce("official_name", "name"))
     for dictionary in dictionaries:
         concepts = _named_from(dictionary, concepts)
@@ -55,13 +51,25 @@ def _with_canonical_codes(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(code=pl.Series(codes, dtype=pl.String))
 
 
-def _refuse_lost_zeros(spellings: pl.DataFrame) -> None:
-    for (kind, file), rows in spellings.filter(system=ICD9).group_by("kind", "file"):
-        if (code := with_lost_zeros(str(kind), rows["code"].to_list())) is not None:
+def _repaired(spellings: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    codes, notes = spellings["code"].clone(), []
+    of_icd = (
+        spellings.with_row_index("place")
+        .filter(pl.col("system").is_in(ICD_SYSTEMS))
+        .sort("file", "kind", "row")
+    )
+    for (file, kind, system), rows in of_icd.group_by("file", "kind", "system", maintain_order=True):
+        try:
+            repairs = repair(kind, system, rows["code"].to_list())
+        except DamagedCodeError as error:
+            row = rows.filter(code=error.code)["row"][0]
             raise InputError(
-                f"{file}, row {rows.filter(code=code)['row'].min()!r}: ICD-9 code {code!r} has lost its leading "
-                "zeros, and without dots other codes may have too (389 or 038.9?). Export the codes as text."
-            )
+                f"{file}, row {row}: the {system} code {error.code!r} {error.problem}. Export the codes as text."
+            ) from None
+        if repairs.codes:
+            codes.scatter(rows["place"], rows["code"].replace(repairs.codes))
+        notes += [f"{Path(file).name}, {kind}: {remark}." for remark in repairs.remarks]
+    return spellings.with_columns(codes), notes
 
 
 def _named_from(dictionary: Frame, concepts: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -10,8 +9,10 @@ from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.schema import KIND_SPELLINGS, KINDS
 from heteromed_loaders import limits
 from heteromed_loaders.files import chunks
+from heteromed_loaders.files.cells import EMPTY_WORDS
+from heteromed_loaders.files.frames import merged_where_remote
 from heteromed_loaders.records import EVENT_COLUMNS, LeftOut, Part
-from heteromed_loaders.reduction.stays import refuse_long_text
+from heteromed_loaders.reduction.stays import refuse_spoiled_text
 from heteromed_loaders.reduction.tally import set_aside
 from heteromed_loaders.spool import by_hash
 
@@ -19,6 +20,11 @@ _SPELLING = ["kind", "system", "code", "name"]
 _DEMOGRAPHIC = [name for name, kind in KINDS.items() if kind.demographic]
 _LATEST_SECOND = 2**31 - 2
 _LACKS = {"stay": "no stay id", "kind": "no kind", "code": "no code"}
+# Elsewhere such a word can be a code, as NA is for sodium.
+_EMPTY_CODE = pl.when(
+    pl.col("kind").is_in(["diag", "proc"]),
+    pl.col("code").str.to_lowercase().is_in([*EMPTY_WORDS, "-", ".", "?"]),
+).then(pl.lit(_LACKS["code"]))
 _MERGED = {
     "hour": pl.min("hour"),
     "priority": pl.min("priority"),
@@ -75,8 +81,9 @@ class Events:
             distinct = chunk.group_by("concept").agg(
                 pl.first(*_SPELLING, "left_out"), pl.min("row"), pl.sum("rows")
             )
-            distinct = set_aside(_with_known_kinds(distinct, part), part.file.name, self._left_out)
-            refuse_long_text(distinct, ["code", "system"], part.file)
+            distinct = _with_known_kinds(distinct, part).with_columns(pl.coalesce("left_out", _EMPTY_CODE))
+            distinct = set_aside(distinct, part.file.name, self._left_out)
+            refuse_spoiled_text(distinct, ["code", "system"], part.file)
             fresh = distinct.join(known, on=_SPELLING, how="anti", nulls_equal=True)
             fresh = (
                 fresh.group_by(_SPELLING)
@@ -126,7 +133,9 @@ def collapse(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _chunks(part: Part) -> Iterator[pl.DataFrame]:
-    given = part.frame.collect_schema().names()
+    wanted = [it for it in part.frame.collect_schema().names() if it in (*EVENT_COLUMNS, "row", "repeats")]
+    frame = merged_where_remote(part.frame.select(wanted))
+    given = frame.collect_schema().names()
     typed = {
         name: (pl.col(name) if name in given else pl.lit(None)).cast(dtype)
         for name, dtype in EVENT_COLUMNS.to_polars().items()
@@ -139,7 +148,7 @@ def _chunks(part: Part) -> Iterator[pl.DataFrame]:
     )
     first = pl.when(pl.col("value").is_null()).then(2**63 - 1).otherwise(second * 2**32 + pl.col("row"))
     reasons = [pl.when(pl.col(column).is_null()).then(pl.lit(why)) for column, why in _LACKS.items()]
-    for chunk in chunks(part.frame.select(nw.col(*(it for it in given if it in (*typed, "row", "repeats"))))):
+    for chunk in chunks(frame):
         events = chunk.select(pl.col("row").cast(pl.Int64), **typed, rows=rows)
         yield events.with_columns(first=first, left_out=pl.coalesce("left_out", *reasons))
 

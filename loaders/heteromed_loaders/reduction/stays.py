@@ -7,7 +7,9 @@ import polars as pl
 from heteromed_cypher.errors import InputError
 from heteromed_loaders import limits
 from heteromed_loaders.files import chunks
+from heteromed_loaders.files.cells import SPOILED
 from heteromed_loaders.records import LeftOut, Part
+from heteromed_loaders.reduction.numbers import NumberColumns
 from heteromed_loaders.reduction.tally import set_aside
 from heteromed_loaders.spool import by_hash
 
@@ -21,6 +23,7 @@ _ALWAYS = pl.Schema(
     }
 )
 _SAMPLED = 200
+_GROUPED = r"^[1-9]\d{0,2}([. ]\d{3})+$"
 _OUR_PROPERTIES = ("split", "dataset", "loaded_from", "source_position", "rows", "kind", "file", "gender", "eth")  # fmt: skip
 
 
@@ -35,12 +38,9 @@ class Stays:
         blanks = [pl.DataFrame(schema=_ALWAYS), *(next(_distinct(part, left_out)) for part in parts)]
         blank = pl.concat(blanks, how="diagonal_relaxed")
         self._properties = [name for name in blank.columns if name not in ("id", "row")]
-        # Further properties are numbers until a cell shows otherwise.
-        self._numeric: dict[str, pl.DataType] = {
-            name: pl.Int64()
-            for name, dtype in blank.schema.items()
-            if name not in _ALWAYS and dtype == pl.String
-        }
+        further = [name for name, dtype in blank.schema.items() if name not in _ALWAYS and dtype == pl.String]
+        self.numbers = NumberColumns(further)
+        self._dotted_id: str | None = None
         files = pl.Enum(sorted({str(part.file) for part in parts}))
         for part in parts:
             for rows in _distinct(part, left_out):
@@ -65,26 +65,32 @@ class Stays:
         if rows["id"].n_unique() < len(rows):
             _refuse_contradictions(rows, self._properties)
             rows = rows.group_by("id").agg(pl.col(self._properties).drop_nulls().first())
-        for name in self._numeric:
-            self._numeric[name] = _widened(self._numeric[name], rows[name].unique())
+        self.numbers.see(rows)
+        self._dotted_id = self._dotted_id or next(
+            iter(rows["id"].filter(rows["id"].str.contains(_GROUPED))), None
+        )
         return rows.select("id", *self._properties)
 
-    def number_columns(self) -> list[pl.Expr]:
-        """Once all stays have been taken: the properties that hold only numbers, as numbers."""
+    def remarks(self) -> list[str]:
+        why = "was kept as written. If a spreadsheet put in the separators, it will not match other files."
         return [
-            _as_number(pl.col(name)).cast(dtype)
-            for name, dtype in self._numeric.items()
-            if dtype != pl.String
+            *self.numbers.remarks,
+            *([f"The stay id {self._dotted_id!r} {why}"] if self._dotted_id else []),
         ]
 
 
-def refuse_long_text(rows: pl.DataFrame, columns: Sequence[str], file: object) -> None:
+def refuse_spoiled_text(rows: pl.DataFrame, columns: Sequence[str], file: object) -> None:
+    """A rounded id or code would make different ones into one."""
     for column in columns:
-        if len(long := rows.filter(pl.col(column).str.len_bytes() > limits.TEXT_BYTES)):
-            raise InputError(
-                f"{file}, row {long['row'].min()!r}: the {column} is longer than {limits.TEXT_BYTES} bytes. "
-                "Check that this is the right column."
+        too_long = pl.col(column).str.len_bytes() > limits.TEXT_BYTES
+        if len(spoiled := rows.filter(too_long | pl.col(column).str.contains(SPOILED))):
+            text, row = spoiled.sort("row").select(column, "row").row(0)
+            problem = (
+                f"the {column} is longer than {limits.TEXT_BYTES} bytes. Check that this is the right column"
+                if len(text.encode()) > limits.TEXT_BYTES
+                else f"a spreadsheet has turned the {column} into {text!r}. Export the column as text"
             )
+            raise InputError(f"{file}, row {row}: {problem}.")
 
 
 def _distinct(part: Part, left_out: LeftOut) -> Iterator[pl.DataFrame]:
@@ -99,19 +105,8 @@ def _distinct(part: Part, left_out: LeftOut) -> Iterator[pl.DataFrame]:
             chunk.with_columns(left_out=reason).group_by(pl.exclude("row")).agg(pl.min("row"), rows=pl.len())
         )
         rows = set_aside(rows.with_columns(kind=pl.lit("stay")), part.file.name, left_out)
-        refuse_long_text(rows, ids, part.file)
-        _refuse_rounded(rows, ids, part.file)
+        refuse_spoiled_text(rows, ids, part.file)
         yield rows.drop("kind", "rows")
-
-
-def _refuse_rounded(rows: pl.DataFrame, columns: Sequence[str], file: object) -> None:
-    """A spreadsheet shortens long numbers, which would make different stays or patients into one."""
-    for column in columns:
-        if len(rounded := rows.filter(pl.col(column).str.contains(r"^\d(?:[.,]\d+)?[Ee]\+\d+$"))):
-            text, row = rounded.sort("row").select(column, "row").row(0)
-            raise InputError(
-                f"{file}, row {row}: a spreadsheet has rounded the {column} to {text!r}. Export the ids as text."
-            )
 
 
 def _refuse_contradictions(rows: pl.DataFrame, properties: Sequence[str]) -> None:
@@ -127,17 +122,3 @@ def _refuse_contradictions(rows: pl.DataFrame, properties: Sequence[str]) -> Non
                 f"but {str(first[name])!r} in {first['file']}, row {first['row']}. "
                 f"A stay has one {name}: correct the row, or give each stay its own id."
             )
-
-
-def _widened(dtype: pl.DataType, texts: pl.Series) -> pl.DataType:
-    """The type that also holds these cells. Leading zeros and very long runs of digits mark codes, which stay text."""
-    is_number = texts.str.contains(r"^-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?$") & ~texts.str.contains(
-        r",[0-9]{3}$"
-    )
-    if dtype == pl.String or not is_number.all():
-        return pl.String()
-    return dtype if (pl.select(_as_number(pl.lit(texts))).to_series() % 1 == 0).all() else pl.Float64()
-
-
-def _as_number(text: pl.Expr) -> pl.Expr:
-    return text.str.replace(",", ".", literal=True).cast(pl.Float64)

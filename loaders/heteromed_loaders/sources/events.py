@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from heteromed_loaders.files import Cell, Files, Number, Text, Time, Whole
+from heteromed_loaders.files import Cell, Files, Id, Number, Text, Time, Whole
 from heteromed_loaders.files.cells import EMPTY_WORDS
 from heteromed_loaders.records import Part, Records
 
-_STAY_CELLS = (Text("patient", EMPTY_WORDS), Time("start"), Time("end"), Whole("position"))
+_STAY_CELLS = (Id("patient"), Time("start"), Time("end"), Whole("position"))
 # "None" and "NA" can be real names, of a result and of sodium.
 _EVENT_CELLS = (
     Text("system", EMPTY_WORDS),
@@ -26,7 +26,7 @@ def read(files: Files, paths: Sequence[Path]) -> Records:
         def present(cells: Sequence[Cell]) -> dict[str, Cell]:
             return {cell.source: cell for cell in cells if table.has(cell.source)}  # noqa: B023
 
-        stay = Text("stay", EMPTY_WORDS)
+        stay = Id("stay")
         events = table.read(stay=stay, kind=Text("kind"), code=Text("code"), **present(_EVENT_CELLS))
         records.events.append(Part(path, events))
         stays = table.read(id=stay, **present(_STAY_CELLS))

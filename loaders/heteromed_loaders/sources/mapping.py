@@ -11,16 +11,20 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.schema import KINDS
+from heteromed_loaders import limits
 from heteromed_loaders.files import column_key
+from heteromed_loaders.files.delimited import read_text
+from heteromed_loaders.splits import GIVEN_SPLIT
 
 SHIPPED = Path(__file__).parent.parent / "mappings"
 
-Texts = Annotated[list[str], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
+_ONE_OR_MORE = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+Texts = Annotated[list[str], _ONE_OR_MORE]
 Name = Annotated[str, Field(min_length=1)]
 
 
 class _Keys(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class Excluded(_Keys):
@@ -31,7 +35,7 @@ Where = dict[str, Excluded | Texts]
 
 
 class Rule(_Keys):
-    columns: Annotated[Texts, Field(min_length=1)]
+    columns: Annotated[list[Name], _ONE_OR_MORE, Field(min_length=1)]
     file: Name | None = None
     join: Annotated[dict[Literal["stay", "patient"], Name], Field(min_length=1, max_length=1)] | None = None
     where: Where = {}
@@ -90,6 +94,9 @@ class Layout(_Keys):
     def _check_stay(self) -> Self:
         if "id" not in self.stay:
             raise ValueError('stay needs an id, such as stay = { id = "visit_id" }')
+        for name in self.stay:
+            if name in ("row", "left_out", GIVEN_SPLIT) or not re.fullmatch(r"\w+(?:[ -][^\W\d]\w*)*", name):
+                raise ValueError(f"a stay cannot have a property named {name!r}; give it another name")
         for name in ("id", "patient", "start", "end", "position", "age"):
             if name in self.stay and self.stay[name].values:
                 raise ValueError(f"the stay's {name} cannot have `values`")
@@ -116,9 +123,9 @@ def read_mapping(name_or_path: str | Path) -> Mapping:
             )
         path = SHIPPED / f"{name_or_path}.toml"
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from error
+        document = tomllib.loads(read_text(path, limits.MAPPING_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
     given = {kind: document.pop(kind) for kind in KINDS if kind in document}
     layout = _validated(Layout, document, f"{path}", [*Layout.model_fields, *KINDS])
     rules = [
@@ -141,7 +148,7 @@ def _refuse_diagnoses_as_inputs(path: Path, rules: list[tuple[str, Rule]]) -> No
     for kind, rule in rules:
         if KINDS[kind].role == "finding" and (shared := cells(rule) & diagnoses):
             raise InputError(
-                f"{path}: column {min(shared)[1]!r} gives both diag and {kind}, so a model would be handed its "
+                f"{path}: column {min(it[1] for it in shared)!r} gives both diag and {kind}, so a model would be handed its "
                 "answer. Remove one rule, or tell their rows apart with `where`."
             )
 

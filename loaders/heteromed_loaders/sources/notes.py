@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from heteromed_cypher.errors import InputError
 from heteromed_loaders.files import Files
 from heteromed_loaders.notes.events import add_symptoms
 from heteromed_loaders.notes.extract import Extractor
@@ -18,4 +19,6 @@ def read(
     records.stays = add_symptoms(
         records, read_notes(files, paths), Extractor(lexicon or Lexicon()), all_sections
     )
+    if not records.stays:
+        raise InputError(f"{' and '.join(map(str, paths))} holds no notes, so nothing was loaded.")
     return records

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from heteromed_loaders.files import (
     Cell,
     Files,
     Frame,
+    Id,
     Number,
     Table,
     Text,
@@ -21,6 +23,7 @@ from heteromed_loaders.files import (
     column_key,
     split_items,
 )
+from heteromed_loaders.files.cells import EMPTY_WORDS
 from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, hours_since, reason
 from heteromed_loaders.sources.mapping import Excluded, Mapping, Rule, Where, read_mapping
 from heteromed_loaders.sources.mimic3 import SIMULATION_MARKER
@@ -80,8 +83,9 @@ class _Export:
             relative = str(whole.relative_to(whole.anchor))
             # An export is the same export, gzipped or not.
             for variant in (relative, relative.removesuffix(".gz"), f"{relative}.gz"):
-                if found := sorted(base.glob(variant)):
-                    return found
+                with suppress(ValueError, IndexError, AttributeError, OSError):
+                    if found := sorted(base.glob(variant)):
+                        return found
         raise InputError(
             f"{self.mapping.path} asks for {pattern!r}, which is not in {folders[0].absolute()}. "
             "Name the data's folder in the command, or correct the mapping."
@@ -100,7 +104,12 @@ class _Export:
 
     def _stays(self, table: Table) -> Frame:
         missing = tuple(self.layout.missing)
-        cells = {key: _STAY_CELLS.get(key, Text)(it.column, missing) for key, it in self.layout.stay.items()}
+        cells = {
+            key: _id(it.column, missing)
+            if key in ("id", "patient")
+            else _STAY_CELLS.get(key, Text)(it.column, missing)
+            for key, it in self.layout.stay.items()
+        }
         tests, wanted = _conditions([self.layout.where], missing)
         stays = table.read(**cells, **tests).with_columns(left_out=reason(~wanted, _EXCLUDED))
         for key, it in self.layout.stay.items():
@@ -113,7 +122,7 @@ class _Export:
         missing = (*self.layout.missing, *rule.missing)
         joined_by, key = next(iter((rule.join or {"stay": self.layout.stay["id"].column}).items()))
         tests, wanted = _conditions([rule.where] if rule.file else [self.layout.where, rule.where], missing)
-        shared: dict[str, Cell] = {joined_by: Text(key, missing)}
+        shared: dict[str, Cell] = {joined_by: _id(key, missing)}
         if isinstance(rule.hour, str):
             timed = "start" in self.layout.stay
             shared["time" if timed else "hour"] = (Time if timed else Number)(rule.hour, missing)
@@ -123,8 +132,10 @@ class _Export:
             shared["name"] = Text(rule.names, missing)
 
         columns = _expand(table, rule.columns)
+        empty = (*missing, *_empty_words(kind, rule))
         cells = {
-            f"cell {n}": (Number if rule.bands else Text)(name, missing) for n, name in enumerate(columns, 1)
+            f"cell {n}": Number(name, missing) if rule.bands else Text(name, empty)
+            for n, name in enumerate(columns, 1)
         }
         rows = table.read(**shared, **tests, **cells).with_columns(left_out=reason(~wanted, _EXCLUDED))
         if rule.file is None:
@@ -171,6 +182,16 @@ class _Export:
         return events.with_columns(left_out=nw.coalesce("left_out", late))
 
 
+def _id(column: str, missing: tuple[str, ...]) -> Id:
+    return Id(column, (*Id.missing, *missing))
+
+
+def _empty_words(kind: str, rule: Rule) -> list[str]:
+    """Those that the rule gives no meaning. A lab may be NA, for sodium."""
+    meant = [*map(_spelled, rule.values or ()), *(["na"] if kind == "lab" else [])]
+    return [word for word in EMPTY_WORDS if word not in meant]
+
+
 def _conditions(wheres: Sequence[Where], missing: tuple[str, ...]) -> tuple[dict[str, Cell], nw.Expr]:
     """The cells that `where` looks at, and whether a row passes."""
     cells: dict[str, Cell] = {}
@@ -185,7 +206,7 @@ def _conditions(wheres: Sequence[Where], missing: tuple[str, ...]) -> tuple[dict
 
 def _comparable(cell: nw.Expr) -> nw.Expr:
     """Cells match in any case, and 1.0 matches 1, as pandas writes flags that have gaps."""
-    return cell.str.to_lowercase().str.replace(r"[.,]0+$", "")
+    return cell.str.to_lowercase().str.replace_all(r"[.,]0+$", "")
 
 
 def _spelled(value: str) -> str:
@@ -206,8 +227,7 @@ def _expand(table: Table, patterns: Sequence[str]) -> list[str]:
     columns = []
     for pattern in patterns:
         if ".." in pattern and not table.has(pattern):
-            first, last = sorted(table.place(name) for name in pattern.split("..", 1))
-            columns += table.header[first : last + 1]
+            columns += _range(table, *pattern.split("..", 1))
         elif table.has(pattern):
             columns.append(pattern)
         else:
@@ -215,6 +235,17 @@ def _expand(table: Table, patterns: Sequence[str]) -> list[str]:
             # DX2 comes before DX10, whatever the file's order. With no match, reading names the pattern.
             columns += sorted(matches, key=_natural_order) or [pattern]
     return list(dict.fromkeys(columns))
+
+
+def _range(table: Table, first: str, last: str) -> list[str]:
+    """DX1..DX9 goes by number, since exports put other columns between those. Other ranges go by place."""
+    start, end = table.place(first), table.place(last)
+    low, high = _natural_order(first), _natural_order(last)
+    if len(low) > 1 and low[::2] == high[::2]:
+        family = [name for name in table.header if _natural_order(name)[::2] == low[::2]]
+        chosen = [name for name in family if min(low, high) <= _natural_order(name) <= max(low, high)]
+        return sorted(chosen, key=_natural_order, reverse=high < low)
+    return table.header[start : end + 1] if start <= end else table.header[end : start + 1][::-1]
 
 
 def _natural_order(name: str) -> list[str]:
@@ -234,7 +265,9 @@ def _coded(events: Frame, rule: Rule, columns: dict[str, str]) -> Frame:
         return events.rename({"cell": "code"})
 
     events = events.filter(nw.col("code") != "")
-    column = nw.col("place").replace_strict({place: column_key(name) for place, name in columns.items()})
+    column = nw.col("place").replace_strict(
+        {place: column_key(name) for place, name in columns.items()}, default=""
+    )
     filled = nw.col("code")
     for template in {code for code in (rule.bands or (rule.values or {}).values()) if "{" in str(code)}:
         fields = {"{column}": column, "{value}": cell.cast(nw.String)}

@@ -44,15 +44,3 @@ def canonical_code(kind: str, system: str, code: str) -> str:
     if not tail:
         head, tail = head[:width], head[width:]
     return f"{head}.{tail}" if tail else head
-
-
-def with_lost_zeros(kind: str, codes: list[str]) -> str | None:
-    """An ICD-9 code that proves a column of undotted codes to have lost its leading zeros, if one does.
-
-    Dotted codes and bare categories can be padded again. Undotted `389` may be 389 or 038.9.
-    """
-    width = digits_before_dot(kind, ICD9, "")
-    numeric = [code for code in codes if code.isdigit()]
-    if any("." in code or "," in code for code in codes) or all(len(code) <= width for code in numeric):
-        return None
-    return next((code for code in numeric if len(code) < width), None)

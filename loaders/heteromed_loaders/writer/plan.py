@@ -163,7 +163,7 @@ def _with_changes(
     )
     after = pl.concat([kept, new.with_columns(source=pl.lit(reduced.source))])
     entries = after.select("stay", loaded_from=pl.concat_str("kind", "digest", "source", separator=" "))
-    loaded_from = entries.group_by("stay").agg("loaded_from").with_columns(pl.col("loaded_from").list.sort())
+    loaded_from = entries.sort("stay", "loaded_from").group_by("stay").agg("loaded_from")
     stays = stays.drop("loaded_from").join(loaded_from, on="stay", how="left", maintain_order="left")
     changed = pl.col("edited").fill_null(True) | pl.col("stay").is_in(changes["stay"].implode())
     return stays.with_columns(pl.col("loaded_from").fill_null([]), changed=changed), changes

@@ -37,10 +37,11 @@ class Loaded(Generic[Table]):
 
 class RecordVerbs(Connection[Table]):
     def load(self, format: str, *paths: str | Path, dry_run: bool = False, **options: Any) -> Loaded[Table]:
-        """Load `events`, `table` (with `mapping=`), `mimic3` or `notes`.
+        """Load `events`, `table` (with `mapping=`), `notes`, `mimic3`, `mimic4`, `eicu`, `omop`, `meds`, `fhir` or `synthea`.
 
-        All formats take `split`, `dataset`, `source`, `prefix` and `dates`. Those with notes also take
-        `lexicon`, a file that the database keeps for later use, and `all_sections`.
+        All formats take `split`, `dataset`, `source`, `prefix`, `dates`, `engine` and `master`. Those with notes also
+        take `lexicon`, a file that the database keeps for later use, and `all_sections`. A format's own options, such
+        as `without`, `ranges`, `kinds` and `window`, are named as in its command.
         """
         from heteromed.loading import Load
         from heteromed_loaders.sources import FORMATS_WITH_NOTES
@@ -53,6 +54,12 @@ class RecordVerbs(Connection[Table]):
         report = load.preview(self.graph) if dry_run else load.write(self.graph, own)
         counts, samples = self._as_table(report.counts), self._as_table(report.samples)
         return Loaded(report.dataset, counts, samples, report.unused_columns, report.notes)
+
+    def suggest_mapping(self, path: str | Path) -> str:
+        """A starter mapping for `load("table")`, as TOML, from the file's columns and first rows."""
+        from heteromed_loaders.suggestion import suggest_mapping
+
+        return suggest_mapping(Path(path).expanduser())
 
     def load_terminology(self, name: str, path: str | Path) -> Table:
         """Keep `mesh` or your own `lexicon` for every later reading of text, or AHRQ's `ccsr` table for groups."""

@@ -30,6 +30,14 @@ _LOAD_OPTIONS = (
         "--dates", type=click.Choice(["day-first", "month-first"]), help="How to read a date like 01/02/2020."
     ),
     click.option(
+        "--engine", type=click.Choice(["polars", "spark"]), default="polars", help="What reads the files."
+    ),
+    click.option(
+        "--master",
+        metavar="URL",
+        help="A Spark cluster, such as spark://host:7077. By default Spark runs here.",
+    ),
+    click.option(
         "--dry-run", is_flag=True, help="Show counts, sample records and unused columns. Write nothing."
     ),
     format_option,
@@ -54,7 +62,7 @@ def load() -> None:
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @_load_options
 def events(**options: Any) -> None:
-    """Load CSV or Parquet files with one row for each event.
+    """Load CSV, Excel or Parquet files with one row for each event.
 
     Columns: stay, kind and code; optionally patient, start, end, position, system, name, hour, value, priority.
 
@@ -67,16 +75,21 @@ def events(**options: Any) -> None:
 @click.argument("paths", metavar="[PATH...]", nargs=-1)
 @click.option(
     "--mapping",
-    required=True,
     help="A TOML file, or diabetes-130, meps-icd9, meps-icd10, nhamcs, nhds or state-ed.",
 )
+@click.option("--suggest", metavar="FILE", help="Print a starter mapping for this file, and load nothing.")
 @_load_options
-def table(**options: Any) -> None:
+def table(suggest: str | None, **options: Any) -> None:
     """Load any wide or long export, as a mapping describes it. PATH is its folder or its files.
 
     heteromed load table --mapping nhamcs nhamcs_ed_2019.csv.gz --split test
     """
-    _load("table", **options)
+    if bool(suggest) == bool(options["mapping"]):
+        raise click.UsageError("Give --mapping to load, or --suggest FILE to get a starter mapping.")
+    if suggest:
+        click.echo("\n".join(map(printable, connect().suggest_mapping(suggest).splitlines())))
+    else:
+        _load("table", **options)
 
 
 @load.command()

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from heteromed_cypher.errors import InputError
-from heteromed_loaders.files.delimited import opened
+from heteromed_loaders.files.survey import opened
 from heteromed_loaders.sources.common.finding import files_under
 
 Json = dict[str, Any]
