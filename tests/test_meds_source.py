@@ -101,6 +101,11 @@ def test_splits_come_from_the_list_or_else_the_folder_unless_overruled(hm, tmp_p
     } | {f"x{subject}": "test" for subject in range(1, 5)}  # fmt: skip
 
 
+def test_a_folder_that_is_called_test_by_chance_is_no_split(tmp_path):
+    records = reduced("meds", shard(tmp_path, PAIRED, "test/0.parquet") / "test")
+    assert set(records.stays["given_split"]) == {None}
+
+
 def test_bad_shards_and_options_are_named(tmp_path):
     shard(tmp_path, PAIRED.replace("subject_id", "who"))
     with pytest.raises(InputError, match=r"0\.parquet has no column 'subject_id'"):

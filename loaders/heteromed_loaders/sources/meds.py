@@ -93,7 +93,7 @@ def _find(paths: Sequence[Path]) -> tuple[list[Path], dict[str, Path]]:
             else [path]
         )
         data = [
-            it for it in found if it == path or (it.suffix == ".parquet" and it.parent.name != "metadata")
+            it for it in found if it == path or (it.suffix.lower() == ".parquet" and it.parent.name != "metadata")
         ]
         if not data:
             raise InputError(
@@ -137,7 +137,9 @@ def _add_shard(records: Records, files: Files, path: Path, settings: _Settings) 
             records.left_out[path.name, "event", "the shard has no visits"] += count
         return set()
     stays = _with_people(stays, summary)
-    split = nw.lit(next((_SPLITS[it] for it in path.parts[:-3:-1] if it in _SPLITS), None), nw.String())
+    # Only as in data/train/0.parquet: any other folder may be called "test" by chance.
+    folder = path.resolve().parent
+    split = nw.lit(_SPLITS.get(folder.name) if folder.parent.name == "data" else None, nw.String())
     if settings.splits is not None:
         stays, split = stays.join(settings.splits, on="subject", how="left"), nw.coalesce("listed", split)
     stays = add_stays(records, path, stays.with_columns(split.alias(GIVEN_SPLIT)), GIVEN_SPLIT)

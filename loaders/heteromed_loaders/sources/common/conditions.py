@@ -13,7 +13,7 @@ from heteromed_loaders.sources.common.stays import Timeline
 # These three lists are model-labelled. They serve where SNOMED's own tag, such as "(finding)", is missing.
 _SOCIAL = (
     r"\b(employment|unemployed|labor force|social (isolation|contact|exclusion)|victim of|violence in the"
-    r"|criminal record|education|educated to|high school|housing|homeless(ness)?|refugee|military service"
+    r"|criminal record|education|educated to|high school|housing|homeless(ness)?|refugee|migrant|military service"
     r"|armed forces|transport problems?|access to transportation|food insecurity|risk activity|lives alone"
     r"|smokes|smoker|drinking behavior|misuses drugs|medication review due|body mass index)\b|^stress$"
 )
