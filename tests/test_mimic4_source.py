@@ -41,7 +41,7 @@ ED = {
 }
 NOTE = {
     "discharge": """note_id,subject_id,hadm_id,note_type,text
-n1,1,10,DS,"Chief Complaint:
+n1,1,10.0,DS,"Chief Complaint:
 fever
 
 Discharge Diagnosis:

@@ -105,6 +105,23 @@ def test_typed_parquet_parts_in_upper_case_are_the_same_export(tmp_path):
     assert links_of(reduced("omop", tmp_path / "parquet")) == expected
 
 
+def test_the_vocabulary_may_come_as_athena_gives_it(tmp_path):
+    expected = links_of(reduced("omop", write_tables(tmp_path / "cdm", TABLES)))
+    (tmp_path / "cdm" / "concept.csv").unlink()
+    header, rows = TABLES["concept"].replace(",", "\t").split("\n", 1)
+    quotes = '50\t5" needle\tSNOMED\tDevice\t1\n51\t"Golden" staph\tSNOMED\tOrganism\t2\n52\t"Open\tRead\tRead\t3\n'
+    write_tables(tmp_path / "athena", {"CONCEPT": f"{header}\n{quotes}{rows}", "CONCEPT_CLASS": "x\n"})
+    assert links_of(reduced("omop", tmp_path / "cdm", tmp_path / "athena")) == expected
+
+
+@pytest.mark.parametrize("separator", ["\t", ";"])
+def test_an_export_from_r_with_quotes_and_na_is_the_same(tmp_path, separator):
+    options = {"separator": separator, "quote_style": "non_numeric", "null_value": "NA"}
+    resaved = {name: pl.read_csv(io.StringIO(text)).write_csv(**options) for name, text in TABLES.items()}
+    expected = links_of(reduced("omop", write_tables(tmp_path / "plain", TABLES)))
+    assert links_of(reduced("omop", write_tables(tmp_path / "r", resaved))) == expected
+
+
 def test_three_tables_are_enough_and_a_social_finding_is_still_no_diagnosis(tmp_path):
     needed = {name: TABLES[name] for name in ("person", "visit_occurrence", "condition_occurrence")}
     records = reduced("omop", write_tables(tmp_path, needed))

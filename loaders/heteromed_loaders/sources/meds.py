@@ -9,9 +9,9 @@ import narwhals as nw
 
 from heteromed_cypher.errors import InputError
 from heteromed_cypher.schema import TEST, TRAIN, VALIDATION, kind_named
-from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Time
+from heteromed_loaders.files import Cell, Files, Frame, Id, Number, Text, Time
 from heteromed_loaders.records import Part, Records
-from heteromed_loaders.sources.common.export import Either, Id, Maybe, kept, read_cells, rows_of
+from heteromed_loaders.sources.common.export import Either, Maybe, kept, read_cells, rows_of
 from heteromed_loaders.sources.common.finding import files_under
 from heteromed_loaders.sources.common.results import Ranges, as_flag, as_results, looked_up
 from heteromed_loaders.sources.common.stays import DAY, Timeline, add_stays, age_at, clock, closing
@@ -93,7 +93,9 @@ def _find(paths: Sequence[Path]) -> tuple[list[Path], dict[str, Path]]:
             else [path]
         )
         data = [
-            it for it in found if it == path or (it.suffix.lower() == ".parquet" and it.parent.name != "metadata")
+            it
+            for it in found
+            if it == path or (it.suffix.lower() == ".parquet" and it.parent.name != "metadata")
         ]
         if not data:
             raise InputError(

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import narwhals as nw
 
-from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Time, Whole
+from heteromed_loaders.files import Cell, Files, Frame, Id, Number, Text, Time, Whole
+from heteromed_loaders.files.survey import opened
 from heteromed_loaders.notes.extract import Extractor
 from heteromed_loaders.notes.lexicon import Lexicon
 from heteromed_loaders.notes.texts import read_notes
@@ -18,7 +19,7 @@ from heteromed_loaders.sources.common.conditions import (
     with_kinds,
     with_our_systems,
 )
-from heteromed_loaders.sources.common.export import Either, Export, Id, Maybe, kept, rows_of
+from heteromed_loaders.sources.common.export import Either, Export, Maybe, kept, rows_of
 from heteromed_loaders.sources.common.icd_spelling import DOTTED, icd_systems
 from heteromed_loaders.sources.common.results import LOINC_VITALS, Ranges, add_results, as_flag, looked_up
 from heteromed_loaders.sources.common.stays import OLDEST_AGE, Timeline, add_stays
@@ -85,7 +86,7 @@ class _Cdm:
         self.concepts = None
         if export.has("concept"):
             concepts = export.read(
-                "concept", id=Whole("concept_id"), name=Text("concept_name"), system=Text("vocabulary_id"),
+                "concept", _has_bare_quotes(export.paths("concept")[0]), id=Whole("concept_id"), name=Text("concept_name"), system=Text("vocabulary_id"),
                 code=Text("concept_code"), group=Maybe(Text("concept_class_id")),
             )  # fmt: skip
             self.concepts = with_our_systems(kept(concepts.filter(nw.col("id") != 0).drop("row")))
@@ -210,6 +211,12 @@ class _Cdm:
             flag=nw.coalesce(_word("answer"), "answer_name", as_flag(nw.col("text"))),
             left_out=nw.coalesce("left_out", reason(billed, "made from a diagnosis code, so not an input")),
         )
+
+
+def _has_bare_quotes(vocabulary: Path) -> bool:
+    """Athena quotes nothing, though its names hold quotes. A copy that was saved with quoting shows it at once."""
+    with opened(vocabulary) as stream:
+        return b'"' not in stream.read(8)
 
 
 def _day_of(prefix: str) -> Either:

@@ -1,7 +1,6 @@
 """An export's tables, found by name in its folders."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +8,10 @@ import narwhals as nw
 from narwhals.exceptions import NarwhalsError
 
 from heteromed_cypher.errors import InputError, choices_hint
-from heteromed_loaders.files import Cell, Files, Frame, Number, Table, Text, Time, Whole
-from heteromed_loaders.files.cells import EMPTY_WORDS
+from heteromed_loaders.files import Cell, Files, Frame, Number, Table, Time, Whole
 from heteromed_loaders.sources.common.finding import find_tables
 
 _DTYPES = {Time: nw.Datetime("us"), Whole: nw.Int64(), Number: nw.Float64()}
-
-
-@dataclass(frozen=True)
-class Id(Text):
-    """An id as text, since it may hold letters or need all of 64 bits."""
-
-    missing: tuple[str, ...] = EMPTY_WORDS
 
 
 class Maybe:
@@ -86,26 +77,22 @@ class Export:
         first, *more = self._paths[table]
         return first.with_name(f"{table} ({len(more) + 1} files)") if more else first
 
-    def read(self, table: str, /, **cells: Cell | Maybe) -> Frame:
-        parts = [read_cells(self.files, path, **cells) for path in self._paths[table]]
+    def read(self, table: str, bare_quotes: bool = False, /, **cells: Cell | Maybe) -> Frame:
+        parts = [read_cells(self.files, path, bare_quotes, **cells) for path in self._paths[table]]
         return nw.concat(parts) if len(parts) > 1 else parts[0]
 
 
-def read_cells(files: Files, path: Path, /, **cells: Cell | Maybe) -> Frame:
+def read_cells(files: Files, path: Path, bare_quotes: bool = False, /, **cells: Cell | Maybe) -> Frame:
     choices = {name: cell.cells if isinstance(cell, Maybe) else (cell,) for name, cell in cells.items()}
-    table = files.open(path, [cell.source for options in choices.values() for cell in options])
+    table = files.open(path, [cell.source for options in choices.values() for cell in options], bare_quotes)
     chosen = {name: it for name, cell in cells.items() if (it := _choose(table, cell))}
     absent = {
         name: nw.lit(None, _DTYPES.get(type(options[0]), nw.String()))
         for name, options in choices.items()
         if name not in chosen
     }
-    # pandas writes whole numbers as 1.0 once one of them is missing.
-    ids = {
-        name: nw.col(name).str.replace_all(r"\.0$", "") for name, it in chosen.items() if isinstance(it, Id)
-    }
     frame = table.read(**chosen)
-    return (frame.with_columns(**absent, **ids) if absent or ids else frame).select(*cells, "row")
+    return (frame.with_columns(**absent) if absent else frame).select(*cells, "row")
 
 
 def kept(frame: Frame) -> Frame:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from heteromed_cypher.errors import InputError
 
-_SUFFIX = re.compile(r"((\.(snappy|zstd|gz))?\.(parquet|pq)|\.(csv|tsv|txt)(\.gz)?|\.xlsx)$")
+_SUFFIX = re.compile(r"((\.(snappy|zstd|gz))?\.(parquet|pq)|\.(csv|tsv|txt)(\.gz)?|\.xls[xm]?)$")
 _COUNTER = re.compile(r"(part|v)?\d*|of")
 _PART = re.compile(r"part|data|chunk|shard|\d|.*\.(parquet|pq)$")
 # Deep enough for download/version/module/table/partition/partition/part.
