@@ -38,13 +38,16 @@ def next_visit(bench: Bench) -> Iterator[Row]:
             codebook, data = visit_data(hm.graph, settings, ClassMap.named("chapters"), *pull_histories(read, settings))
             test = Histories.pulled(read, patients_of(read, TEST), settings).as_visits(codebook)
         ours, peer = apart(_ours, data, test, settings), apart(lightgbm, data, test)
-        losses = [log_losses(side.work, test).mean() for side in (ours, peer)]
-        right = [(it.argmax(axis=1) == test.targets).mean() for it in (ours.work, markov(data.train, test, test.windows))]
-        check = (
-            f"{len(test.windows):,} visits; log loss {losses[0]:.4f} against {losses[1]:.4f} ({losses[0] / losses[1] - 1:+.1%}); "
-            f"accuracy {right[0]:.4f} against the Markov table's {right[1]:.4f}"
-        )
-        yield Row(f"next visit, {mapping}", ours, "LightGBM", peer, "log loss -1%", check)
+        table = markov(data.train, test, test.windows)
+        for earlier in (1, 2):
+            among = test.depths[test.windows] >= earlier
+            own, peers = (log_losses(side.work, test)[among].mean() for side in (ours, peer))
+            right = [(it.argmax(axis=1) == test.targets)[among].mean() for it in (ours.work, table)]
+            check = (
+                f"{among.sum():,} visits; log loss {own:.4f} against {peers:.4f} ({own / peers - 1:+.1%}); "
+                f"accuracy {right[0]:.4f} against the Markov table's {right[1]:.4f}"
+            )
+            yield Row(f"next visit after {earlier} or more, {mapping}", ours, "LightGBM", peer, "log loss -1%", check)
 
 
 def _ours(data: VisitData, test: Visits, settings: Settings) -> Side:

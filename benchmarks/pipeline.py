@@ -30,7 +30,8 @@ def pipeline(bench: Bench) -> Iterator[Row]:
     yield from (Row(stage, side) for stage, side in training.work.items())
     yield Row("train, in all", training)
     yield Row("first rank", cli(home, "rank", STAY))
-    yield Row("evaluate", cli(home, "evaluate"))
+    yield Row("evaluate", cli(home, "evaluate"), target="10 s")
+    yield Row("report", cli(home, "report", bench.work / "report.html", "--force"), target="60 s")
     yield Row("unchanged reload", cli(home, "load", "mimic3", files), "the first load", load, "3x")
 
 

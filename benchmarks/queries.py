@@ -12,7 +12,7 @@ from benchmarks.bench import Bench
 from benchmarks.measure import Row, Side, apart, same, timed
 from heteromed.sampling.gds import GdsClient
 from heteromed.sampling.links import pull_links, pull_stays
-from heteromed_cypher.catalogue import query_named
+from heteromed_cypher.catalogue import query_named, query_names
 from heteromed_cypher.schema import KINDS, TRAIN
 
 _ASKED = 100
@@ -29,7 +29,7 @@ _SCAN = """CALL (model, vector) {
   WITH model.sketch_property AS property, vector
   MATCH (other:Stay)
   WITH other, vector.similarity.cosine(vector, other[property]) AS score WHERE score IS NOT NULL
-  RETURN other, score ORDER BY score DESC LIMIT 30
+  RETURN other ORDER BY score DESC LIMIT 30
 }
 """
 
@@ -45,7 +45,8 @@ def pulling(bench: Bench) -> Iterator[Row]:
 def _pull(home: Path) -> Side:
     gds = GdsClient(heteromed.connect(home).graph)
     with timed() as side:
-        nodes = pull_links(gds.read, pull_stays(gds.read, TRAIN, ())[1], list(KINDS), None).concepts.nodes
+        pulled = pull_links(gds.read, pull_stays(gds.read, TRAIN, ())[1], list(KINDS), None)
+    nodes = np.append(pulled.concepts.nodes, pulled.diagnoses.nodes)
     side.work = len(nodes), int(nodes.sum())
     return side
 
@@ -82,7 +83,7 @@ def _median_query(hm, cypher: str, column: str) -> Side:
     times, answers = [], []
     for stay in stays:
         with timed() as side:
-            answers.append(hm.graph.read(cypher, stay=stay, top=10).column(column))
+            answers.append(hm.graph.read(cypher, stay=stay, top=10, where=[]).column(column))
         times.append(side.seconds)
     return Side(statistics.median(times[-_ASKED:]), work=answers[-_ASKED:])
 
@@ -105,9 +106,28 @@ def answering(bench: Bench) -> Iterator[Row]:
 
         similar = query_named("similar_stays").text
         ours = _median_query(hm, similar, "stay")
-        peer = _median_query(hm, _with_peer(similar, r"CALL db\.index.*?score\n", _SCAN), "stay")
+        peer = _median_query(hm, _with_peer(similar, r"CALL db\.index.*?AS other\n", _SCAN), "stay")
         recall = np.mean([len(set(a) & set(b)) / len(b) for a, b in zip(ours.work, peer.work, strict=True)])
         yield Row("ten similar stays", ours, "exact scan", peer, "10x, recall .95", f"recall {recall:.3f}")
+
+
+def catalogue(bench: Bench) -> Iterator[Row]:
+    """Each query for held-out stays and for diagnoses from the commonest to the 400th."""
+    with heteromed.connect(bench.hospital()) as hm:
+        if "next-visit" not in list(hm.models()["task"]):
+            hm.train(task="next-visit", epochs=1)
+        stays = _stays(hm, 40)
+        patients = hm.query("MATCH (p)-[:HAS_STAY]->(s:Stay) WHERE s.id IN $ids RETURN p.id AS id", ids=stays)["id"]
+        codes = hm.query("MATCH (d:Diagnosis) RETURN d.code AS code ORDER BY COUNT { (d)<--() } DESC LIMIT 400")["code"]
+        for query in map(query_named, query_names()):
+            times = []
+            for stay, patient, code in zip(stays, patients, codes[::-1][9::10], strict=True):
+                here = {"stay": stay, "stays": [stay], "patient": patient, "concept": code, "diagnosis": code}
+                with timed() as side:
+                    hm.graph.read(query.text, {key: here.get(key, it) for key, it in query.example.items()})
+                times.append(side.seconds)
+            slowest = f"slowest {max(times[10:]) * 1000:.0f} ms"
+            yield Row(f"query `{query.name}`", Side(statistics.median(times[10:])), target="100 ms", check=slowest)
 
 
 def predicting(bench: Bench) -> Iterator[Row]:

@@ -6,7 +6,6 @@ import torch
 
 from heteromed import NotFoundError, QueryError
 from heteromed.publishing.vectors import model_properties
-from heteromed_cypher.catalogue import query_named, query_names
 
 MODELS = ["default", "paper"]
 
@@ -114,15 +113,6 @@ def test_similar_concepts_and_stays_make_sense(hospital):
     assert len(similar) == 15
     assert own not in list(similar["patient"])
     assert similar["similarity"].is_monotonic_decreasing
-
-
-@pytest.mark.parametrize("name", query_names())
-def test_every_catalogue_query_runs_as_it_is_written(hospital, name):
-    here = {"stay": held_out(hospital)[0], "findings": ["lab:local:51003:abnormal"], "text": "troponin"}
-    query = query_named(name)
-    assert query.title
-    assert query.purpose
-    assert len(hospital.graph.read(query.text, query.example | here).values) > 1
 
 
 @pytest.mark.parametrize(

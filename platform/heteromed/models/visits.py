@@ -27,6 +27,7 @@ class Visits:
     # Its other events and its diagnoses' groups; and those of the primary diagnosis alone.
     tokens: csr_array
     leads: csr_array
+    backwards: bool = False
 
     def __len__(self) -> int:
         return len(self.patients)
@@ -51,6 +52,12 @@ class Visits:
     @property
     def targets(self) -> Ints:
         return self.classes[self.windows + 1]
+
+    def reversed(self) -> "Visits":
+        """With time running backwards, so that each window's target is the visit before it."""
+        order = np.arange(len(self))[::-1]
+        columns = {name: getattr(self, name)[order] for name in ("nodes", "classes", "all_classes", "words", "tokens", "leads")}
+        return Visits(patients=-self.patients[order], days=-self.days[order], backwards=True, **columns)
 
     def transitions(self) -> Ints:
         size = self.class_count

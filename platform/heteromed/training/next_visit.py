@@ -27,8 +27,8 @@ log = logging.getLogger("heteromed")
 _FEWEST_STEPS, _MOST_STEPS = 10, 500
 _MOST_WATCHED = 30_000
 _WINDOWS_AT_ONCE = 4096
-# With fewer windows than this, the default is the mean of several networks.
-_PLENTY, _MEMBERS = 150_000, 4
+# With fewer windows than this, the default is the mean of several networks, which also learn histories backwards.
+_PLENTY, _MEMBERS, _BACKWARDS_WEIGHT = 150_000, 3, 0.7
 _EPOCHS_WITHOUT_VALIDATION = 5
 
 
@@ -84,22 +84,12 @@ def fit_next_visit(
         words = CODE_VECTORS[settings.embedding](data, settings.dimensions)
         if settings.embedding != "scratch":
             words = (words - words.mean(dim=0)) / words.std().clamp_min(1e-6) * (1 if balanced else 0.3)
-        random, members = (
-            np.random.default_rng(settings.seed),
-            1 if balanced or len(train.windows) > _PLENTY else _MEMBERS,
-        )
-        fits = [
-            _fit_one(
-                NETWORKS[settings.preset](words, train.tokens.shape[1], train.class_count, settings).to(
-                    device
-                ),
-                data,
-                watched,
-                settings,
-                random,
-            )
-            for _ in range(members)
-        ]
+        random, is_scarce = np.random.default_rng(settings.seed), not balanced and len(train.windows) < _PLENTY
+        fits = []
+        for _ in range(_MEMBERS if is_scarce else 1):
+            network = NETWORKS[settings.preset](words, train.tokens.shape[1], train.class_count, settings)
+            backwards = train.reversed() if is_scarce else None
+            fits.append(_fit_one(network.to(device), data, backwards, watched, settings, random))
     networks = [network for network, _ in fits]
     # Balanced training forgets how common each class is.
     shift = np.log(np.bincount(train.targets, minlength=train.class_count) + 0.5) * balanced
@@ -115,7 +105,7 @@ def fit_next_visit(
 
 
 def _fit_one(
-    network: VisitNetwork, data: VisitData, watched: Ints, settings: Settings, random: np.random.Generator
+    network: VisitNetwork, data: VisitData, backwards: Visits | None, watched: Ints, settings: Settings, random: np.random.Generator
 ) -> tuple[VisitNetwork, list[dict[str, float]]]:
     assert settings.batch_size and settings.learning_rate and settings.epochs and settings.patience
     train, balanced = data.train, settings.preset == "paper"
@@ -133,7 +123,11 @@ def _fit_one(
     ):
         total = torch.zeros((), device=network.words.device)
         for batch in _drawn(train, windows, (steps, settings.batch_size), balanced, random):
-            loss = network.loss(network(train, batch), network.tensor(train.classes[batch + 1]))
+            loss = _training_loss(network, train, batch)
+            total += loss.detach()
+            if backwards is not None:
+                # The same pairs of visits, seen from the other side.
+                loss = loss + _BACKWARDS_WEIGHT * _training_loss(network, backwards, len(train) - 2 - batch)
             optimiser.step(
                 [it.contiguous() for it in torch.autograd.grad(loss, weights, materialize_grads=True)]
             )
@@ -143,7 +137,6 @@ def _fit_one(
                     list(network.parameters()),
                     share * (3 if epoch == 1 and not balanced else 1),
                 )
-                total += loss
         if not total.isfinite():
             raise InputError("Training diverged, and nothing was published. Lower --learning-rate.")
         history.append({"epoch": epoch, "loss": total.item() / steps})
@@ -157,6 +150,10 @@ def _fit_one(
         if stopper.is_done(-history[-1].get("validation_loss", -epoch), copy.deepcopy(average)):
             break
     return stopper.best.cpu(), history
+
+
+def _training_loss(network: VisitNetwork, visits: Visits, windows: Ints) -> torch.Tensor:
+    return network.loss(network(visits, windows), network.tensor(visits.classes[windows + 1]))
 
 
 def _drawn(

@@ -77,6 +77,7 @@ class AttentionNetwork(VisitNetwork):
         self.from_time = nn.Sequential(nn.Linear(_TIME_FEATURES, 16), nn.ReLU(), nn.Linear(16, 2 * _HEADS))
         context = 2 * size + 2 * classes + 3
         self.direct, self.for_votes = nn.Linear(context, classes), nn.Linear(context, _WIDTH)
+        self.if_backwards = nn.Linear(context, classes)
         self.of_class = nn.Parameter(torch.randn(classes, _WIDTH) * 0.1)
         self.from_votes, self.score = nn.Linear(2 * _HEADS + 6, _WIDTH), nn.Linear(_WIDTH, 1)
         nn.init.zeros_(self.direct.weight)
@@ -122,7 +123,8 @@ class AttentionNetwork(VisitNetwork):
             [vectors[latest], attended, votes[..., 1], votes[..., 2 * _HEADS + 2], known.log1p()], dim=1
         )
         hidden = self.from_votes(votes.log1p() * 2) + self.for_votes(context)[:, None] + self.of_class
-        return self.direct(context) + self.score(nn.functional.gelu(hidden)).squeeze(2)
+        logits = self.direct(context) + self.score(nn.functional.gelu(hidden)).squeeze(2)
+        return logits + self.if_backwards(context) if visits.backwards else logits
 
     def _visit_vectors(self, visits: Visits, rows: Ints) -> Tensor:
         words = visits.words[rows]
