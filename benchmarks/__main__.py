@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import loading, nhamcs, operations, pipeline, queries, sources, text, unsupervised
+from benchmarks import loading, next_visit, nhamcs, operations, pipeline, queries, sources, text, unsupervised
 from benchmarks.bench import Bench
 from benchmarks.measure import HEADER, print_line
 from heteromed.server.home import Home
@@ -16,6 +16,7 @@ from heteromed.simulation.clinic import PAPER_SCALE
 _USUAL = (
     pipeline.pipeline, queries.pulling, queries.answering, queries.predicting, unsupervised.unsupervised,
     pipeline.small_things, loading.links_and_metapaths, loading.mimic_files, nhamcs.time_to_quality, text.text,
+    queries.catalogue, next_visit.next_visit, next_visit.code_vectors,
 )  # fmt: skip
 _ON_REQUEST = (pipeline.full_size_mimic, nhamcs.least_stays, text.chapters, text.many_notes, *sources.STAGES)
 _ON_REQUEST += (operations.readers, operations.backups)

@@ -35,7 +35,9 @@ def next_visit(bench: Bench) -> Iterator[Row]:
         with bench.empty_home() as home, heteromed.connect(home) as hm:
             hm.load("table", bench.data / file, mapping=mapping)
             read = hm.graph.read
-            codebook, data = visit_data(hm.graph, settings, ClassMap.named("chapters"), *pull_histories(read, settings))
+            codebook, data = visit_data(
+                hm.graph, settings, ClassMap.named("chapters"), *pull_histories(read, settings)
+            )
             test = Histories.pulled(read, patients_of(read, TEST), settings).as_visits(codebook)
         ours, peer = apart(_ours, data, test, settings), apart(lightgbm, data, test)
         table = markov(data.train, test, test.windows)
@@ -47,7 +49,14 @@ def next_visit(bench: Bench) -> Iterator[Row]:
                 f"{among.sum():,} visits; log loss {own:.4f} against {peers:.4f} ({own / peers - 1:+.1%}); "
                 f"accuracy {right[0]:.4f} against the Markov table's {right[1]:.4f}"
             )
-            yield Row(f"next visit after {earlier} or more, {mapping}", ours, "LightGBM", peer, "log loss -1%", check)
+            yield Row(
+                f"next visit after {earlier} or more, {mapping}",
+                ours,
+                "LightGBM",
+                peer,
+                "log loss -1%",
+                check,
+            )
 
 
 def _ours(data: VisitData, test: Visits, settings: Settings) -> Side:
@@ -65,8 +74,12 @@ def lightgbm(data: VisitData, test: Visits) -> Side:
         "min_data_in_leaf": 50, "feature_fraction": 0.5, "lambda_l2": 10, "verbose": -1,
     }  # fmt: skip
     with timed() as side:
-        train, watched = (lightgbm.Dataset(it.features(it.windows), it.targets) for it in (data.train, data.validation))
-        model = lightgbm.train(settings, train, 2000, [watched], callbacks=[lightgbm.early_stopping(20, verbose=False)])
+        train, watched = (
+            lightgbm.Dataset(it.features(it.windows), it.targets) for it in (data.train, data.validation)
+        )
+        model = lightgbm.train(
+            settings, train, 2000, [watched], callbacks=[lightgbm.early_stopping(20, verbose=False)]
+        )
         side.work = model.predict(test.features(test.windows))
     return side
 

@@ -117,8 +117,12 @@ def catalogue(bench: Bench) -> Iterator[Row]:
         if "next-visit" not in list(hm.models()["task"]):
             hm.train(task="next-visit", epochs=1)
         stays = _stays(hm, 40)
-        patients = hm.query("MATCH (p)-[:HAS_STAY]->(s:Stay) WHERE s.id IN $ids RETURN p.id AS id", ids=stays)["id"]
-        codes = hm.query("MATCH (d:Diagnosis) RETURN d.code AS code ORDER BY COUNT { (d)<--() } DESC LIMIT 400")["code"]
+        patients = hm.query(
+            "MATCH (p)-[:HAS_STAY]->(s:Stay) WHERE s.id IN $ids RETURN p.id AS id", ids=stays
+        )["id"]
+        codes = hm.query(
+            "MATCH (d:Diagnosis) RETURN d.code AS code ORDER BY COUNT { (d)<--() } DESC LIMIT 400"
+        )["code"]
         for query in map(query_named, query_names()):
             times = []
             for stay, patient, code in zip(stays, patients, codes[::-1][9::10], strict=True):
@@ -127,7 +131,9 @@ def catalogue(bench: Bench) -> Iterator[Row]:
                     hm.graph.read(query.text, {key: here.get(key, it) for key, it in query.example.items()})
                 times.append(side.seconds)
             slowest = f"slowest {max(times[10:]) * 1000:.0f} ms"
-            yield Row(f"query `{query.name}`", Side(statistics.median(times[10:])), target="100 ms", check=slowest)
+            yield Row(
+                f"query `{query.name}`", Side(statistics.median(times[10:])), target="100 ms", check=slowest
+            )
 
 
 def predicting(bench: Bench) -> Iterator[Row]:

@@ -60,8 +60,8 @@ def text(bench: Bench) -> Iterator[Row]:
         for name, lexicon in lexicons.items():
             spans, negation = maccrobat(data, lexicon, half)
             print(f"maccrobat, {half}, {name}: spans {_shown(spans)}; negation {_shown(negation)}")
-        print(f"negex-kit, {half}: {_shown(negex_kit(data, half))}")
-    print(f"negex-kit, all, negspaCy: {_shown(peer.work[1])}")
+    print(f"negex-kit: {_shown(negex_kit(data))}")
+    print(f"negex-kit, negspaCy: {_shown(peer.work[1])}")
 
 
 def _extract(data: Path) -> Side:
@@ -96,7 +96,7 @@ def _negspacy(data: Path) -> Side:
         found = sum(len(negations(it, filter_spans(matcher(it, as_spans=True)))) for it in nlp.pipe(texts))
 
     said = Counter()
-    for condition, sentence, negated in negex_rows(data, "all"):
+    for condition, sentence, negated in negex_rows(data):
         condition, sentence = " ".join(condition.split()), " ".join(sentence.split())
         start = max(sentence.find(condition.upper()), 0) or sentence.lower().find(condition.lower())
         document = nlp(sentence)

@@ -65,14 +65,10 @@ def maccrobat(data: Path, lexicon, half):
     return scores(**counts), agreement(negation)
 
 
-def negex_rows(data: Path, half):
+def negex_rows(data: Path):
     with gzip.open(data / "negex-kit/sentences.tsv.gz", "rt", encoding="utf-8") as file:
         rows = [line.rstrip("\n").split("\t") for line in file][1:]
-    return [
-        (condition, sentence, negation == "Negated")
-        for _, condition, sentence, negation, *_ in rows
-        if in_half(" ".join(sentence.lower().split()), half)
-    ]
+    return [(condition, sentence, negation == "Negated") for _, condition, sentence, negation, *_ in rows]
 
 
 def says_negated(lexicon, condition, sentence):
@@ -84,6 +80,6 @@ def says_negated(lexicon, condition, sentence):
     return bool(meant) and meant[0].status == NEGATED
 
 
-def negex_kit(data: Path, half):
+def negex_kit(data: Path):
     lexicon = Lexicon()
-    return agreement(Counter((says_negated(lexicon, *row[:2]), row[2]) for row in negex_rows(data, half)))
+    return agreement(Counter((says_negated(lexicon, *row[:2]), row[2]) for row in negex_rows(data)))

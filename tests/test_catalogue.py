@@ -34,7 +34,13 @@ def stay(hospital):
 def test_every_query_runs_with_parameters_and_with_its_values_written_in(hospital, stay, name):
     query = query_named(name)
     patient = one(hospital, "MATCH (p)-[:HAS_STAY]->({id: $stay}) RETURN p.id", stay=stay)
-    here = {"stay": stay, "stays": [stay], "patient": patient, "findings": ["51003:abnormal"], "text": "troponin"}
+    here = {
+        "stay": stay,
+        "stays": [stay],
+        "patient": patient,
+        "findings": ["51003:abnormal"],
+        "text": "troponin",
+    }
     values = {key: here.get(key, value) for key, value in query.example.items()}
     rows = hospital.graph.read(query.text, values)
     assert query.title and query.purpose and rows.values
@@ -44,7 +50,7 @@ def test_every_query_runs_with_parameters_and_with_its_values_written_in(hospita
 
 
 def test_the_search_counts_stays_of_every_kind():
-    assert set(re.findall(r"HAS_\w+", query_named("find_concept").text)) == {it.relationship for it in KINDS.values()}
+    assert set(re.findall(r"HAS_\w+", query_named("find_concept").text)) == {it.link for it in KINDS.values()}
 
 
 def test_the_docs_list_the_catalogue():
@@ -60,7 +66,9 @@ def test_versus_adds_up_to_the_lead_and_without_scores_again(hospital, stay, mod
     versus = hospital.explain(stay, first, versus=second, model=model)
     assert versus["contribution"].sum() == pytest.approx(ranked["score"][0] - ranked["score"][1], abs=1e-6)
 
-    ids = hospital.query("MATCH ({id: $stay})-[r]->(f:Concept) RETURN f.id AS id ORDER BY r.priority", stay=stay)["id"]
+    ids = hospital.query(
+        "MATCH ({id: $stay})-[r]->(f:Concept) RETURN f.id AS id ORDER BY r.priority", stay=stay
+    )["id"]
     lab = f"lab:local:{versus[versus['kind'] == 'lab']['code'].iloc[0]}"
     rest = hospital.rank(findings=[id for id in ids if id != lab], top=10_000, model=model).set_index("code")
     without = hospital.explain(stay, first, without=lab, model=model)
@@ -91,7 +99,9 @@ def test_similar_concepts_come_with_counts_and_lift(hospital):
     assert row["lift"] == pytest.approx(counts[2] * counts[3] / (counts[0] * counts[1]))
 
 
-@pytest.mark.parametrize(("where", "test"), [("gender=F", "(s)-->(:Gender {code: 'F'})"), ("age<30", "s.age < 30")])
+@pytest.mark.parametrize(
+    ("where", "test"), [("gender=F", "(s)-->(:Gender {code: 'F'})"), ("age<30", "s.age < 30")]
+)
 def test_a_filter_does_not_shorten_the_list_of_similar_stays(hospital, stay, where, test):
     cohort = set(hospital.query(f"MATCH (s:Stay) WHERE {test} RETURN s.id AS id")["id"])
     everyone = hospital.similar(stay, top=1000)
@@ -116,7 +126,9 @@ def test_the_next_test_is_one_that_was_not_done(hospital, stay):
 
 
 def test_the_review_query_and_the_worklist_agree_and_find_damage(hospital):
-    stays = list(hospital.query("MATCH (s:Stay {split: 'test'}) RETURN s.id AS id ORDER BY id LIMIT 12")["id"])
+    stays = list(
+        hospital.query("MATCH (s:Stay {split: 'test'}) RETURN s.id AS id ORDER BY id LIMIT 12")["id"]
+    )
     listed, queried = hospital.review(*stays, top=4), hospital.query("review", stays=stays, top=4)
     assert listed[["flag", "stay", "code"]].equals(queried[["flag", "stay", "code"]])
     assert np.allclose(listed["probability"], queried["probability"], atol=1e-3)
@@ -128,7 +140,10 @@ def test_the_review_query_and_the_worklist_agree_and_find_damage(hospital):
 def test_a_code_s_place_and_its_cohort(hospital):
     places = hospital.query("describe", concept="428.0").set_index("place")["code"]
     assert (places["ICD, 1 up"], places["ccs"], places["ccsr"]) == ("428", "108", "CIR019")
-    expected = one(hospital, "MATCH (s:Stay)-->(d:Diagnosis) WHERE d.code STARTS WITH '428' RETURN collect(DISTINCT s.id)")
+    expected = one(
+        hospital,
+        "MATCH (s:Stay)-->(d:Diagnosis) WHERE d.code STARTS WITH '428' RETURN collect(DISTINCT s.id)",
+    )
     assert list(hospital.query("cohort", concept="428", top=10_000)["stay"]) == sorted(expected)
 
 

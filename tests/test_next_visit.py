@@ -23,6 +23,7 @@ from heteromed_loaders.terminology.groups import Grouper
 HEADER = ["patient", "stay", "start", "kind", "system", "code", "priority"]
 # Each of these is usually followed by the next.
 ROUND = ["I50.9", "J18.9", "S72.001A"]
+BESIDE = ["E11.9", "R05", "W19"]
 QUICK = {"task": "next-visit", "classes": "chapters", "epochs": 3, "learning_rate": 0.02, "dimensions": 8}
 
 
@@ -32,13 +33,18 @@ def histories(patients=200):
         place = dice.randrange(3)
         for visit in range(1 + patient % 5):
             stay = [f"p{patient}", f"s{patient}-{visit}", f"2020-0{visit + 1}-15"]
-            rows += [[*stay, "diag", "icd10cm", ROUND[place], 1], [*stay, "diag", "icd10cm", "E11.9", 2]]
+            rows += [
+                [*stay, "diag", "icd10cm", ROUND[place], 1],
+                [*stay, "diag", "icd10cm", BESIDE[place], 2],
+            ]
             place = (place + (1 if dice.random() < 0.9 else 2)) % 3
     return rows
 
 
 def chances(hm, *patients):
-    return hm.predict(*patients, task="next-visit").pivot(index="patient", columns="code", values="probability")
+    return hm.predict(*patients, task="next-visit").pivot(
+        index="patient", columns="code", values="probability"
+    )
 
 
 def visits_of(classes, days):
@@ -46,17 +52,29 @@ def visits_of(classes, days):
         return csr_array(np.eye(width, dtype=np.float32)[np.array(classes) % width])
 
     count = len(classes)
-    return Visits(np.zeros(count, int), np.arange(count), np.array(days, float), np.array(classes), *map(rows, (4, 4, 3, 3)))
+    return Visits(
+        np.zeros(count, int),
+        np.arange(count),
+        np.array(days, float),
+        np.array(classes),
+        *map(rows, (4, 4, 3, 3)),
+    )
 
 
 @pytest.mark.parametrize("preset", NETWORKS)
-@given(st.lists(st.integers(0, 3), min_size=1, max_size=6), st.lists(st.integers(0, 3), min_size=1, max_size=3))
+@given(
+    st.lists(st.integers(0, 3), min_size=1, max_size=6), st.lists(st.integers(0, 3), min_size=1, max_size=3)
+)
 def test_a_later_visit_cannot_change_the_prediction_before_it(preset, past, future):
     torch.manual_seed(0)
-    network = NETWORKS[preset](torch.randn(4, 5), 3, 4, Settings.checked(task="next-visit", preset=preset)).eval()
+    network = NETWORKS[preset](
+        torch.randn(4, 5), 3, 4, Settings.checked(task="next-visit", preset=preset)
+    ).eval()
     windows, days = np.arange(len(past)), 7 * np.arange(9)
     alone, followed = visits_of(past, days[: len(past)]), visits_of(past + future, days[: len(past + future)])
-    assert torch.allclose(network(alone, windows), network(followed, np.arange(len(followed)))[windows], atol=1e-5)
+    assert torch.allclose(
+        network(alone, windows), network(followed, np.arange(len(followed)))[windows], atol=1e-5
+    )
     assert (alone.features(windows) != followed.features(windows)).nnz == 0
 
 
@@ -84,7 +102,11 @@ def test_shipped_classes_agree_across_revisions(name):
 def test_the_longest_prefix_of_a_user_s_classes_wins(tmp_path):
     path = write_csv(tmp_path / "c.csv", ["Code", "Class"], [["I", "vessels"], ["i50.", "pump"]])
     classes = ClassMap.named(str(path))
-    assert [classes.class_of("icd10cm", code, {}) for code in ("I50.9", "I10", "J18")] == ["pump", "vessels", "other"]
+    assert [classes.class_of("icd10cm", code, {}) for code in ("I50.9", "I10", "J18")] == [
+        "pump",
+        "vessels",
+        "other",
+    ]
     with pytest.raises(InputError, match="row 3: code 'I' already has another class"):
         ClassMap.named(str(write_csv(path, ["code", "class"], [["I", "a"], ["I", "b"]])))
 
@@ -101,7 +123,9 @@ def test_forecasts_are_stored_read_in_cypher_and_refreshed(hm, tmp_path):
     assert stored[["code", "probability"]].equals(predicted[["code", "probability"]])
     assert (stored["after_stay"][0], stored["out_of_date"][0]) == ("s0-0", False)
 
-    mix = hm.query("next_visit_mix", where=[{"property": "position", "operator": "=", "values": [1]}]).set_index("code")
+    mix = hm.query(
+        "next_visit_mix", where=[{"property": "position", "operator": "=", "values": [1]}]
+    ).set_index("code")
     assert np.allclose(mix["share"], every.loc[[f"p{n}" for n in range(0, 200, 5)]].mean()[mix.index])
     follows = hm.query("follows", category="i00-i99")
     assert (follows["code"][0], follows["visits"][0]) == ("J00-J99", hm.query(
@@ -113,7 +137,10 @@ def test_forecasts_are_stored_read_in_cypher_and_refreshed(hm, tmp_path):
     assert hm.query("next_visit", patient="p0")["out_of_date"].all()
     assert not hm.query("next_visit", patient="p1")["out_of_date"].any()
     assert chances(hm, "p0").idxmax(axis=1)["p0"] == "S00-T88"
-    assert hm.query("next_visit", patient="p0").iloc[0][["after_stay", "out_of_date"]].tolist() == ["later", False]
+    assert hm.query("next_visit", patient="p0").iloc[0][["after_stay", "out_of_date"]].tolist() == [
+        "later",
+        False,
+    ]
 
 
 def test_both_presets_learn_and_are_scored_beside_the_baselines(hm, tmp_path):
@@ -140,7 +167,9 @@ def test_no_vector_has_seen_a_held_out_patient(hm, tmp_path, embedding):
     held_out = set(hm.query("MATCH (p:Patient {split: 'test'}) RETURN p.id AS id")["id"])
     settings = QUICK | {"embedding": embedding, "epochs": 1}
     hm.train(**settings, name="before")
-    load_rows(hm, tmp_path, [[*row[:5], "K35.80", row[6]] if row[0] in held_out else row for row in rows], HEADER)
+    load_rows(
+        hm, tmp_path, [[*row[:5], "K35.80", row[6]] if row[0] in held_out else row for row in rows], HEADER
+    )
     hm.train(**settings, name="after")
     assert model_properties(hm.graph, "before")["weights"] == model_properties(hm.graph, "after")["weights"]
 
@@ -154,7 +183,10 @@ def test_ablation_compares_history_lengths_and_code_vectors(hm, tmp_path):
 
 @pytest.mark.parametrize(
     ("columns", "message"),
-    [(slice(1, None), "No training patient has repeat visits"), ([0, 1, 3, 4, 5], "no dates or positions to order them")],
+    [
+        (slice(1, None), "No training patient has repeat visits"),
+        ([0, 1, 3, 4, 5], "no dates or positions to order them"),
+    ],
 )
 def test_data_without_ordered_repeat_visits_says_so(hm, tmp_path, columns, message):
     table = np.array([HEADER, *histories(30)])[:, columns].tolist()

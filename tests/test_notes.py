@@ -206,4 +206,4 @@ def test_quality_on_public_annotations(real_data):
     spans, _ = maccrobat(real_data("maccrobat").parent, Lexicon(), "all")
     assert spans["f1"] >= 0.6
     assert spans["precision"] >= 0.7
-    assert negex_kit(real_data("negex-kit").parent, "all")["f1"] >= 0.955
+    assert negex_kit(real_data("negex-kit").parent)["f1"] >= 0.955

@@ -56,7 +56,10 @@ class Visits:
     def reversed(self) -> "Visits":
         """With time running backwards, so that each window's target is the visit before it."""
         order = np.arange(len(self))[::-1]
-        columns = {name: getattr(self, name)[order] for name in ("nodes", "classes", "all_classes", "words", "tokens", "leads")}
+        columns = {
+            name: getattr(self, name)[order]
+            for name in ("nodes", "classes", "all_classes", "words", "tokens", "leads")
+        }
         return Visits(patients=-self.patients[order], days=-self.days[order], backwards=True, **columns)
 
     def transitions(self) -> Ints:

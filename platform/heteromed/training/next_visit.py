@@ -84,7 +84,10 @@ def fit_next_visit(
         words = CODE_VECTORS[settings.embedding](data, settings.dimensions)
         if settings.embedding != "scratch":
             words = (words - words.mean(dim=0)) / words.std().clamp_min(1e-6) * (1 if balanced else 0.3)
-        random, is_scarce = np.random.default_rng(settings.seed), not balanced and len(train.windows) < _PLENTY
+        random, is_scarce = (
+            np.random.default_rng(settings.seed),
+            not balanced and len(train.windows) < _PLENTY,
+        )
         fits = []
         for _ in range(_MEMBERS if is_scarce else 1):
             network = NETWORKS[settings.preset](words, train.tokens.shape[1], train.class_count, settings)
@@ -105,7 +108,12 @@ def fit_next_visit(
 
 
 def _fit_one(
-    network: VisitNetwork, data: VisitData, backwards: Visits | None, watched: Ints, settings: Settings, random: np.random.Generator
+    network: VisitNetwork,
+    data: VisitData,
+    backwards: Visits | None,
+    watched: Ints,
+    settings: Settings,
+    random: np.random.Generator,
 ) -> tuple[VisitNetwork, list[dict[str, float]]]:
     assert settings.batch_size and settings.learning_rate and settings.epochs and settings.patience
     train, balanced = data.train, settings.preset == "paper"
