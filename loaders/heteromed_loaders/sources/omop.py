@@ -86,8 +86,9 @@ class _Cdm:
         self.concepts = None
         if export.has("concept"):
             concepts = export.read(
-                "concept", _has_bare_quotes(export.paths("concept")[0]), id=Whole("concept_id"), name=Text("concept_name"), system=Text("vocabulary_id"),
-                code=Text("concept_code"), group=Maybe(Text("concept_class_id")),
+                "concept", _has_bare_quotes(export.paths("concept")[0]), id=Whole("concept_id"),
+                name=Text("concept_name"), system=Text("vocabulary_id"), code=Text("concept_code"),
+                group=Maybe(Text("concept_class_id")),
             )  # fmt: skip
             self.concepts = with_our_systems(kept(concepts.filter(nw.col("id") != 0).drop("row")))
         else:
