@@ -41,7 +41,8 @@ def test_a_variant_is_recommended_only_beyond_the_noise():
         return np.random.default_rng([seed, int(gain * 2000)]).normal(gain, 1, 500)
 
     trials = Trials(merits, Resampler(np.arange(500)), seeds=3)
-    assert not any(row["recommended"] for row in trials.compared("", {"a": 0, "b": 0.001}, "x"))
+    alike = trials.compared("", {str(n): n / 2000 for n in range(40)} | {"0": 0.02}, "x")
+    assert sum(row["verdict"] == "within noise" for row in alike) >= 35
     assert [row["recommended"] for row in trials.compared("", {"a": 0, "b": 0.001, "c": 0.5}, "x")] == [
         False,
         False,
