@@ -8,7 +8,7 @@ import narwhals as nw
 from heteromed_loaders.files import Cell, Files, Frame, Text, Time
 from heteromed_loaders.records import Records
 from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds, with_our_systems
-from heteromed_loaders.sources.common.export import Either, Export, Maybe
+from heteromed_loaders.sources.common.export import Either, Export, Maybe, kept
 from heteromed_loaders.sources.common.results import (
     Ranges,
     add_results,
@@ -41,19 +41,23 @@ def read(
 
     def placed(table: str, /, **cells: Cell | Maybe) -> Frame:
         rows = export.read(
-            table, subject=Text("patient"), admission=Text("encounter"), time=_START, code=Text("code"),
+            table, admission=Text("encounter"), time=_START, code=Text("code"),
             name=Text("description"), **cells,
         )  # fmt: skip
-        return timeline.place_dated(rows)
+        return timeline.link_dated(rows)
 
     if export.has("conditions"):
         reasons = encounters.drop_nulls("reason").select(
             "row", "subject", "admission", time="start", code="reason", name="reason_name"
         )
-        reasons = timeline.place_dated(reasons).with_columns(
+        reasons = kept(timeline.link_dated(reasons)).with_columns(
             system=nw.lit("snomed"), priority=nw.lit(1, nw.Int64()), lasts=nw.lit(None, nw.Float64())
         )
-        conditions = with_our_systems(placed("conditions", stop=Time("stop"), system=Maybe(Text("system"))))
+        conditions = with_our_systems(
+            kept(
+                placed("conditions", subject=Text("patient"), stop=Time("stop"), system=Maybe(Text("system")))
+            )
+        )
         conditions = conditions.with_columns(
             system=nw.col("system").fill_null("snomed"),
             priority=nw.lit(None, nw.Int64()),

@@ -3,6 +3,7 @@
 Frames here name the patient `subject` and the stay `admission`, in whatever type the source has.
 """
 
+from functools import cached_property
 from pathlib import Path
 
 import narwhals as nw
@@ -22,6 +23,10 @@ def clock(time: nw.Expr) -> nw.Expr:
     return time.dt.timestamp("ms").cast(nw.Float64)
 
 
+def _unless_midnight(moment: nw.Expr) -> nw.Expr:
+    return nw.when(moment % DAY != 0).then(moment)
+
+
 def closing() -> nw.Expr:
     """A stay's `end`. One that is a bare date, or missing, leaves the stay open for the rest of the day."""
     midnight = nw.coalesce("end", "start").dt.truncate("1d")
@@ -39,7 +44,10 @@ def age_at(time: str, born: str) -> nw.Expr:
 
 
 def add_stays(records: Records, file: Path, stays: Frame, *properties: str) -> Frame:
-    """Adds `stays` with their `age`, `gender` and `ethnicity`, and returns them with their id as `stay`."""
+    """Adds `stays` with their `age`, `gender` and `ethnicity`, and returns them with their id as `stay`.
+
+    Rows of one stay that disagree stop the load later, so any of them will do here.
+    """
     columns = stays.collect_schema().names()
     stays = stays.with_columns(stay=nw.col("admission").cast(nw.String))
     if "end" in columns:
@@ -60,7 +68,7 @@ def add_stays(records: Records, file: Path, stays: Frame, *properties: str) -> F
     records.add_events(file, stays.with_columns(code=gender), "gender", name=name, left_out=unknown)
     groups = stays.with_columns(code=nw.col("ethnicity").str.to_lowercase())
     records.add_events(file, groups, "eth", left_out=unknown)
-    return stays.drop_nulls("admission").unique("admission", keep="first", order_by="row")
+    return stays.drop_nulls("admission").unique("admission")
 
 
 class Timeline:
@@ -80,7 +88,6 @@ class Timeline:
             )
         )
         self._reasons = unplaced, unknown
-        self._pieces = kept(self._cut())
 
     @classmethod
     def of_days(cls, stays: Frame) -> "Timeline":
@@ -92,28 +99,38 @@ class Timeline:
 
         `hour` counts to `known`, where that differs from `time`.
         """
+        rows = rows.with_columns(clock=clock(time))
+        return self._linked(self._with_admissions(rows), nw.col("clock") if known is None else clock(known))
+
+    def place_dated(self, rows: Frame, known: str = "time") -> Frame:
+        """Places rows by their `time`. Midnight stands for a bare date, whose hour is unknown."""
+        rows = rows.with_columns(clock=clock(nw.col("time")))
+        return self._linked(self._with_admissions(rows), _unless_midnight(clock(nw.col(known))))
+
+    def link_dated(self, rows: Frame) -> Frame:
+        """The same, but quicker, for a source whose rows name their stay if they have one."""
+        return self._linked(rows.with_columns(clock=clock(nw.col("time"))), _unless_midnight(nw.col("clock")))
+
+    def _with_admissions(self, rows: Frame) -> Frame:
         at = nw.col("clock")
-        rows = rows.with_columns(
-            clock=clock(time), seeker=nw.when(nw.col("admission").is_null()).then("subject")
-        )
+        rows = rows.with_columns(seeker=nw.when(nw.col("admission").is_null()).then("subject"))
         rows = rows.join(self._pieces, on="seeker", how="left").filter(
             nw.col("after").is_null() | at.fill_null(0).is_between("after", "until", closed="right")
         )
-        nearby = (
-            nw.when(at >= nw.col("opens"))
-            .then("nearby")
-            .otherwise(nw.when(at >= nw.col("wide")).then("around"))
+        nearby = nw.coalesce(
+            nw.when(at >= nw.col("opens")).then("nearby"), nw.when(at >= nw.col("wide")).then("around")
         )
         rows = rows.with_columns(
             admission=nw.coalesce("admission", nw.when(at <= nw.col("closes")).then(nearby))
         )
-        rows = rows.drop("seeker", "nearby", "around", "opens", "wide", "closes", "after", "until")
+        return rows.drop("seeker", "nearby", "around", "opens", "wide", "closes", "after", "until")
+
+    def _linked(self, rows: Frame, known: nw.Expr) -> Frame:
         unplaced, unknown = self._reasons
         earlier = ["left_out"] if "left_out" in rows.collect_schema().names() else []
-        return rows.join(
-            self.stays.select("admission", "stay", "begins"), on="admission", how="left"
-        ).with_columns(
-            hour=(((at if known is None else clock(known)) - nw.col("begins")) / (DAY / 24)).round(4),
+        rows = rows.join(self.stays.select("admission", "stay", "begins"), on="admission", how="left")
+        return rows.with_columns(
+            hour=((known - nw.col("begins")) / (DAY / 24)).round(4),
             left_out=nw.coalesce(
                 *earlier,
                 reason(nw.col("admission").is_null(), unplaced),
@@ -121,12 +138,8 @@ class Timeline:
             ),
         )
 
-    def place_dated(self, rows: Frame, known: str = "time") -> Frame:
-        """Places rows by their `time`. Midnight stands for a bare date, whose hour is unknown."""
-        timed = nw.col(known).dt.timestamp("ms") % DAY != 0
-        return self.place(rows, nw.col("time"), nw.when(timed).then(known))
-
-    def _cut(self) -> Frame:
+    @cached_property
+    def _pieces(self) -> Frame:
         """Each patient's time, cut after each stay, so that any moment falls in exactly one piece.
 
         A moment before its piece's stay opens may still be in a longer stay `around` that one.
@@ -142,6 +155,5 @@ class Timeline:
             wide=nw.col("opens").cum_min(reverse=True).over("seeker", order_by=order),
         )
         longest = spans.unique(["seeker", "opens"], keep="last", order_by=order)
-        return pieces.join(
-            longest.select("seeker", wide="opens", around="nearby"), on=["seeker", "wide"], how="left"
-        )
+        longest = longest.select("seeker", wide="opens", around="nearby")
+        return kept(pieces.join(longest, on=["seeker", "wide"], how="left"))
