@@ -57,6 +57,11 @@ def test_two_first_commands_start_one_server_and_the_default_password_never_work
     assert [it.pid for it in servers] == [server_pid(home)]
 
 
+def test_gds_is_found_in_a_path_with_accents(home):
+    with heteromed.connect(home.folder) as hm:
+        assert hm.query("RETURN gds.version()").iat[0, 0].startswith("2.13")
+
+
 @pytest.mark.parametrize(
     "cypher",
     [

@@ -44,8 +44,7 @@ def install(user, what):
     # Root's own Python may lie where nobody else can read it.
     python = shutil.which("python3", path=os.defpath) if IS_ROOT else sys.executable
     run(UV, "venv", "--python", python, user / "my env")
-    # Uv cannot take this file's path if it has a space.
-    run(UV, "pip", "install", "--python", user / "my env", "--constraint", "constraints.txt", what, cwd=ROOT)
+    run(UV, "pip", "install", "--python", user / "my env", what)
 
 
 def as_user(user, *words, before=(), **variables):

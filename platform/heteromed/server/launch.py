@@ -1,10 +1,10 @@
 """Everything that starting a server needs: its settings, its first password and its command line."""
 
 import hashlib
-import json
 import os
 import re
 import secrets
+import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
@@ -55,18 +55,20 @@ def launch(folder: Path, bolt: int, http: int, own_settings: Path, greeting: str
     jars = ensure_jars()
     memory = _usable_memory() // _MIB
     settings = (
-        _settings(jars, bolt, http, memory)
-        | {"browser.post_connect_cmd": greeting}
-        | _read_settings(own_settings)
+        _settings(bolt, http, memory) | {"browser.post_connect_cmd": greeting} | _read_settings(own_settings)
     )
     heap = settings.pop("server.memory.heap.max_size")
     # A runaway query is stopped at half of the heap, while others still have room.
     settings.setdefault("db.memory.transaction.max", str(_bytes(heap, own_settings) // 2))
     (folder / "conf").mkdir(parents=True, exist_ok=True)
-    # Neo4j reads this file as Latin-1, with escapes like JSON's.
     (folder / "conf" / "neo4j.conf").write_text(
-        "".join(f"{key}={json.dumps(value)[1:-1]}\n" for key, value in settings.items())
+        "".join(f"{key}={value}\n" for key, value in settings.items()), "utf-8"
     )
+    # Copied to the usual place, since Neo4j garbles a path with accents in its settings.
+    shutil.rmtree(folder / "plugins", ignore_errors=True)
+    (folder / "plugins").mkdir()
+    for jar in (jars / "plugins").glob("*.jar"):
+        shutil.copyfile(jar, folder / "plugins" / jar.name)
     command = [
         str(JAVA),
         f"-Xmx{heap}",
@@ -127,7 +129,7 @@ def _read_settings(path: Path) -> dict[str, str]:
     return settings
 
 
-def _settings(jars: Path, bolt: int, http: int, memory_mib: int) -> dict[str, str]:
+def _settings(bolt: int, http: int, memory_mib: int) -> dict[str, str]:
     return {
         "server.default_listen_address": "127.0.0.1",
         "server.default_advertised_address": "127.0.0.1",
@@ -135,7 +137,6 @@ def _settings(jars: Path, bolt: int, http: int, memory_mib: int) -> dict[str, st
         "server.bolt.advertised_address": f"127.0.0.1:{bolt}",
         "server.http.listen_address": f"127.0.0.1:{http}",
         "server.http.advertised_address": f"127.0.0.1:{http}",
-        "server.directories.plugins": (jars / "plugins").as_posix(),
         # Half of the machine is left for loading and training.
         "server.memory.heap.max_size": f"{min(max(memory_mib // 4, 512), 31_000)}m",
         "server.memory.pagecache.size": f"{max(memory_mib // 4, 128)}m",
