@@ -10,6 +10,8 @@ from heteromed.models.ranker import Ranker, log_sum_exp
 
 _BINS_IN_A_UNIT = 64
 _LOWEST = -40
+# Below this share a pair weighs less, or the many unlikely codes would set the curve for the few that users see.
+_LIKELY_SHARE, _LEAST_WEIGHT = 0.02, 0.02
 
 
 def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ranker:
@@ -25,6 +27,8 @@ def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ran
         covered += np.bincount(places[stay, code], 1 / validation.codes[rows][stay], bins)
     log_shares = -(np.arange(bins) + 0.5) / _BINS_IN_A_UNIT
     features = np.stack([log_shares, np.exp(log_shares), np.ones(bins)], axis=1)
+    weights = np.clip(np.exp(log_shares) / _LIKELY_SHARE, _LEAST_WEIGHT, 1)
+    pairs, carried = pairs * weights, carried * weights
     # With few validation stays or none, a code's chance stays near its share times the codes in a stay.
     prior = np.array([1.0, 1.0, np.log(codes_in_a_stay)])
 
