@@ -1,11 +1,11 @@
 """Both engines give the same graph."""
 
+import shutil
+
 import pytest
 
 from helpers import records_snapshot, wipe
 from heteromed import InputError
-
-pytest.importorskip("pyspark")
 
 VISITS = '''visit,person,arrived,age,pulse,hx_copd,drugs,DX1,DX2,ward
 1.0,007,2020-01-31 08:00,30,101,1," aspirin|heparin |",401.9,0389,"North, ""A"""
@@ -31,6 +31,7 @@ lab = [{ file = "labs.csv", join = { stay = "visit" }, columns = "test", hour = 
 """
 
 
+@pytest.mark.skipif(not shutil.which("java"), reason="Spark needs a Java of its own.")
 def test_both_engines_give_the_same_graph_and_report(hm, tmp_path):
     for name, text in {"visits [1].csv": VISITS, "labs.csv": LABS, "export.toml": MAPPING}.items():
         (tmp_path / name).write_text(text)
