@@ -14,8 +14,9 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 from narwhals._spark_like.expr_dt import SparkLikeExprDateTimeNamespace
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError  # type: ignore[import-untyped]
 from pyspark.errors import PySparkException
+from pyspark.logger import PySparkLogger
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_schema
@@ -130,12 +131,14 @@ class Spark:
     def merged(events: DataFrame) -> Frame:
         """Rows with a value are merged apart, so that the first value keeps its own hour."""
         given = events.columns
-        merges = {name: sql.min(name) for name in ("hour", "priority", "row") if name in given}
+        merges: dict[str, Column] = {
+            name: sql.min(name) for name in ("hour", "priority", "row") if name in given
+        }
         merges["repeats"] = sql.sum("repeats") if "repeats" in given else sql.count("*")
         keys = [sql.col(name) for name in given if name not in (*merges, "value")]
         if "value" in given:
             time = [sql.col("hour").isNull(), "hour"] if "hour" in given else []
-            merges |= {name: sql.min_by(name, sql.struct(*time, "row")) for name in ("value", "row")}  # type: ignore[call-overload]
+            merges |= {name: sql.min_by(name, sql.struct(*time, "row")) for name in ("value", "row")}
             keys.append(sql.col("value").isNull().alias("has_no_value"))
         merged = events.groupBy(*keys).agg(*(merge.alias(name) for name, merge in merges.items()))
         return nw.from_native(merged.drop("has_no_value"))
@@ -144,7 +147,7 @@ class Spark:
     def chunks(rows: DataFrame) -> Iterator[pl.DataFrame]:
         # Defined here, so that it travels whole: workers have PySpark and pyarrow, but not this package.
         def packed(batches: Any) -> Any:
-            import pyarrow as pa
+            import pyarrow as pa  # type: ignore[import-untyped]
 
             for batch in batches:
                 sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="lz4")
@@ -162,6 +165,8 @@ class Spark:
 
 
 def _start(master: str, scratch: str) -> SparkSession:
+    # It would print each error again, as JSON with a stack trace.
+    PySparkLogger.getLogger("DataFrameQueryContextLogger").disabled = True
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     settings = {
@@ -189,7 +194,9 @@ def _explaining_failure() -> Iterator[None]:
         yield
     except (PySparkException, Py4JError) as error:
         if "JAVA_GATEWAY_EXITED" in str(error):
-            raise EngineError("Spark did not start. It needs Java 17 or 21, on the PATH or in JAVA_HOME.") from error
+            raise EngineError(
+                "Spark did not start. It needs Java 17 or 21, on the PATH or in JAVA_HOME."
+            ) from error
         lines = (
             line for line in str(error).splitlines() if not line.startswith("An error occurred while calling")
         )

@@ -192,7 +192,7 @@ def _stays(summary: Frame, window: float | None) -> Frame | None:
         return named
     # Each admission lasts until the next discharge, unless another admission comes first.
     marks = timed.filter(kind.is_in([ADMISSION, DISCHARGE])).unique(
-        ["subject", "time", "kind"], order_by="row", keep="first"
+        ["subject", "time", "kind"], order_by=["row"], keep="first"
     )
     marks = marks.with_columns(
         before=kind.shift(1).over("subject", order_by=["time", "kind"]),
@@ -212,7 +212,7 @@ def _stays(summary: Frame, window: float | None) -> Frame | None:
         admission=nw.concat_str("subject", time.dt.to_string("%Y%m%d%H%M%S"), separator="@"),
         end=nw.coalesce(nw.when(nw.col("next") == DISCHARGE).then("until"), nw.when(nw.col("last") > time).then("last")),
     )  # fmt: skip
-    paired = kept(paired.unique("admission", order_by="row", keep="first"))
+    paired = kept(paired.unique("admission", order_by=["row"], keep="first"))
     return paired if rows_of(paired.head(1)) else None
 
 

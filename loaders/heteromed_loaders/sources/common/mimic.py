@@ -80,7 +80,9 @@ class Hospital:
         self.records.add_events(path, rows.filter(grew), "micro", code=organism, name=nw.col("organism_name"))
         letter = nw.col("interpretation").str.to_uppercase()
         specimen = nw.coalesce(nw.col("specimen").cast(nw.String), "specimen_name")
-        words = letter.replace_strict(_SUSCEPTIBILITY, default=None, return_dtype=nw.String())
+        words = letter.replace_strict(
+            _SUSCEPTIBILITY, default=nw.lit(None, nw.String()), return_dtype=nw.String()
+        )
         none = nw.lit("no growth")
         self.records.add_events(
             path,
