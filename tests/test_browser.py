@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from helpers import clinic_rows, load_rows
 from heteromed.server.browser import page_names, pages_folder
-from heteromed.workbench.guide import style
+from heteromed.workbench.style import style
 from heteromed_cypher.catalogue import query_named, query_names
 
 pytest_plugins = ["pages"]

@@ -42,7 +42,8 @@ class WorkbenchVerbs(AnswerVerbs[Table]):
 
     def refresh_guide(self) -> str:
         """Fill the managed server's Browser guide from today's data. Returns the Browser command that shows it."""
-        from heteromed.workbench.guide import guide, style
+        from heteromed.workbench.guide import guide
+        from heteromed.workbench.style import style
 
         return self.home.serve_guide(guide(self.graph), style())
 

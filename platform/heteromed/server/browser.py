@@ -3,11 +3,15 @@
 import hashlib
 from pathlib import Path
 
+from heteromed.workbench.style import style
+
+_STYLE = "heteromed.grass"
+
 
 def page_names(password: str) -> tuple[str, str]:
     """Files are served without a login, and the guide holds an example stay. So only the password tells its name."""
     key = hashlib.sha256(f"guide {password}".encode()).hexdigest()[:32]
-    return f"guide-{key}.html", "heteromed.grass"
+    return f"guide-{key}.html", _STYLE
 
 
 def pages_folder(neo4j: Path) -> Path:
@@ -29,4 +33,6 @@ def unpack_browser(jars: Path, neo4j: Path) -> Path:
                 root, [name for name in archive.namelist() if not name.startswith("browser/preview/")]
             )
         marker.touch()
+    # Browser asks for the style at each login, also before any guide has been made.
+    (pages_folder(neo4j) / _STYLE).write_text(style(), "utf-8")
     return root
