@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from importlib.metadata import version
@@ -35,11 +36,14 @@ def render(graph: Graph, models: Sequence[Model], options: Options) -> str:
     disclosure = Disclosure(1 if options.identifiable else FEWEST)
     models = sorted(models, key=lambda model: model.task)
     chapters = {"Data": [records.summary(graph, disclosure)]}
-    for model in models:
-        title = "Diagnoses" if model.task == DIAGNOSIS_TASK else "The next visit"
-        chapters[f"{title}: {model.name}"] = list(_sections(graph, model, options, disclosure))
     audited = next((model for model in models if model.task == DIAGNOSIS_TASK), None)
-    chapters["Leakage"] = [records.leaks(graph, audited, disclosure)]
+    # The audit is mostly the server's work, and the scores are mostly ours.
+    with ThreadPoolExecutor() as pool:
+        leaks = pool.submit(records.leaks, graph, audited, disclosure)
+        for model in models:
+            title = "Diagnoses" if model.task == DIAGNOSIS_TASK else "The next visit"
+            chapters[f"{title}: {model.name}"] = list(_sections(graph, model, options, disclosure))
+        chapters["Leakage"] = [leaks.result()]
     datasets = graph.read(statement("training/datasets")).scalar()
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
