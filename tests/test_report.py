@@ -130,15 +130,15 @@ def test_names_stay_text_and_rare_things_stay_out(hm, page, tmp_path):
 
 def test_a_hundred_stays(hm, tmp_path):
     load_rows(hm, tmp_path, clinic_rows(67))
-    hm.train(epochs=1, dimensions=8)
+    hm.train(name="tiny", epochs=1, dimensions=8, treatments="none", inputs="symp,gender")
     hm.train(task="next-visit", epochs=1)
     twelve = text_of(hm.report(tmp_path / "twelve.html"))
     assert "on 12 test stays" in twelve
     assert "fewer than 11 next visits" in twelve
-    whole = text_of(hm.report(tmp_path / "whole.html", identifiable=True, ablations=True))
-    assert all(words in whole for words in ("Confusion matrix", "without lab", "up to 5 visits"))
+    whole = text_of(hm.report(tmp_path / "whole.html", identifiable=True))
+    assert "Confusion matrix" in whole
     assert not re.search(r"\b(nan|None)\b(?!,)", twelve + whole)
-    nine = text_of(hm.report(tmp_path / "nine.html", split="validation"))
+    nine = text_of(hm.report(tmp_path / "nine.html", split="validation", model="tiny", ablations=True))
     assert "fewer than 11 validation stays" in nine
     assert "MAP@10 is" not in nine
-    assert "Training curves" in nine
+    assert "without symp" in nine

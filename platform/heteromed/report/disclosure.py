@@ -32,13 +32,12 @@ class Disclosure:
             "nearly all" if self.is_small(whole - count) and not self.is_small(count) else self.count(count)
         )
 
-    def rough(self, count: int) -> str:
+    def rounded(self, count: int) -> int:
         """For a count that may differ by a few from one that is shown exactly elsewhere."""
-        return (
-            self.count(count)
-            if self.identifiable or count < self.fewest
-            else f"{max(round(count, -1), 20):,}"
-        )
+        return count if self.identifiable or count < self.fewest else max(round(count, -1), 20)
+
+    def rough(self, count: int) -> str:
+        return self.count(self.rounded(count))
 
     def withheld(self, counts: Sequence[int], already: Collection[int] = ()) -> set[int]:
         """Among the parts of a total: the places of small counts, and of the next smallest until the total tells none."""

@@ -19,7 +19,7 @@ from heteromed.report.projections import FEWEST_POINTS, huddles, pca, t_sne
 from heteromed_cypher.graph import Graph
 from heteromed_cypher.schema import TRAIN
 
-_MOST_DRAWN = 2000
+_MOST_DRAWN = 1500
 _AGES, _VISITS = (0, 10, 20, 30, 40, 50, 60, 70, 80), (1, 2, 3, 4, 5, 10, 20)
 
 
@@ -63,7 +63,14 @@ class _Evidence:
                 if (years >= 0).any()
                 else dict(sorted(Counter(traits["age"]).items()))
             ),
-            ("patients", "Visits of each patient."): self._binned(visits.depths[visits.lasts], _VISITS),
+            # Exact counts, taken from the number of next visits, would tell how many came after two or more.
+            (
+                "patients" + ", rounded to tens" * (not self.disclosure.identifiable),
+                "Visits of each patient.",
+            ): {
+                level: self.disclosure.rounded(count)
+                for level, count in self._binned(visits.depths[visits.lasts], _VISITS).items()
+            },
         }
         blocks: list[Block] = [
             records.cohort_table(
