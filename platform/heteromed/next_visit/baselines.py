@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from heteromed.models.data import Floats, Ints
 from heteromed.models.visits import Visits
 
 _MOST_WINDOWS = 100_000
+_INVERSE_PENALTIES = (0.003, 0.02, 0.1)
 
 
 def commonest(train: Visits, visits: Visits, windows: Ints) -> Floats:
@@ -29,15 +31,28 @@ def markov(train: Visits, visits: Visits, windows: Ints) -> Floats:
 
 
 def logistic(train: Visits, visits: Visits, windows: Ints) -> Floats:
+    """The penalty is chosen on the last fifth of the training windows."""
     from sklearn.linear_model import LogisticRegression
 
     sample = train.windows[:: len(train.windows) // _MOST_WINDOWS + 1]
-    chances = commonest(train, visits, windows)
-    if len(np.unique(targets := train.classes[sample + 1])) > 1:
-        model = LogisticRegression(C=0.1, tol=1e-3, max_iter=300).fit(train.features(sample), targets)
-        chances *= 0.001
-        chances[:, model.classes_] += 0.999 * model.predict_proba(visits.features(windows))
-    return chances
+    features, targets, cut = train.features(sample), train.classes[sample + 1], len(sample) * 4 // 5
+    if len(np.unique(targets[:cut])) < 2:
+        return commonest(train, visits, windows)
+
+    def chances(inverse_penalty: float, fitted: slice, asked: csr_array) -> Floats:
+        model = LogisticRegression(C=inverse_penalty, tol=1e-3, max_iter=300).fit(
+            features[fitted], targets[fitted]
+        )
+        table = np.tile(0.001 * _shares(train), (asked.shape[0], 1))
+        table[:, model.classes_] += 0.999 * model.predict_proba(asked)
+        return table
+
+    def likelihood(inverse_penalty: float) -> float:
+        return np.log(
+            chances(inverse_penalty, slice(cut), features[cut:])[np.arange(len(sample) - cut), targets[cut:]]
+        ).sum()
+
+    return chances(max(_INVERSE_PENALTIES, key=likelihood), slice(None), visits.features(windows))
 
 
 def _shares(train: Visits) -> Floats:
