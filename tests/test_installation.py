@@ -48,9 +48,11 @@ def install(user, what):
 
 
 def as_user(user, *words, before=(), **variables):
-    """With no Java on the path, and nothing from this environment but its certificates."""
+    """With no Java on the path, and nothing from this environment but its certificates and tuning."""
     kept = {
-        name: os.environ[name] for name in ("REQUESTS_CA_BUNDLE", "OMP_NUM_THREADS") if name in os.environ
+        name: os.environ[name]
+        for name in ("REQUESTS_CA_BUNDLE", "OMP_NUM_THREADS", "JAVA_TOOL_OPTIONS")
+        if name in os.environ
     }
     variables |= kept | {"HOME": user, "LANG": "C.UTF-8", "PATH": user / "my env/bin"}
     drop = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] * IS_ROOT
