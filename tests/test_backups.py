@@ -2,7 +2,9 @@
 
 import json
 import zipfile
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,6 +44,7 @@ def answers(hm):
     return [table.round(5).to_csv() for table in tables]
 
 
+@pytest.mark.managed
 def test_a_restore_brings_back_the_whole_graph_and_its_answers(trained, tmp_path, cli):
     trained.graph.write(ODD_VALUES)
     saved, said, file = everything(trained), answers(trained), tmp_path / "a backup.zip"
@@ -63,6 +66,30 @@ def test_a_restore_brings_back_the_whole_graph_and_its_answers(trained, tmp_path
         assert cli(trained, "restore", file, "--replace").exit_code == 0
         assert everything(trained) == saved
         assert answers(trained) == said
+
+
+def test_a_backup_of_the_first_format_gives_the_answers_that_it_gave(hm):
+    """Never make these files again: they stand for the backups that users keep."""
+    data = Path(__file__).parent / "data"
+    hm.restore(data / "format-1.zip")
+    said = {
+        task: pd.read_csv(
+            data / f"format-1-{task}.csv", dtype=dict.fromkeys(["stay", "patient", "code"], str)
+        )
+        for task in ("diagnosis", "next-visit")
+    }
+    # Without the stored chances, the network itself has to answer.
+    hm.graph.write(
+        "MATCH (model:Model {task: 'next-visit'}), (it:Patient) SET it[model.current_property] = null"
+    )
+    for task, rows in said.items():
+        now = hm.predict(task=task, split="test", top=3)
+        assert now["code"].tolist() == rows["code"].tolist()
+        assert now["probability"].tolist() == pytest.approx(rows["probability"].tolist(), abs=1e-4)
+    first = said["diagnosis"].head(3)
+    assert hm.rank(first["stay"][0], top=3)["score"].tolist() == pytest.approx(
+        first["score"].tolist(), abs=1e-3
+    )
 
 
 def test_a_damaged_or_newer_backup_changes_nothing(trained, clinic_backup, tmp_path):

@@ -110,6 +110,7 @@ def test_others_nodes_on_an_own_server_stay_as_they_are(hm, tmp_path, monkeypatc
     theirs = snapshot(hm)
     load_rows(hm, tmp_path, clinic_rows(30), dataset="clinic")
     hm.train(epochs=1, dimensions=16)
+    hm.status()
     for patient, stay in (("their Patient", "new"), ("new", "their Stay")):
         with pytest.raises(InputError, match="--prefix"):
             load_rows(hm, tmp_path, [[patient, stay, "2020-01-15", "lab", "", "x", 0]], dataset="clinic")

@@ -144,7 +144,7 @@ def _explained(error: exceptions.Neo4jError) -> HeteroMedError:
         return ServerError("Neo4j has had several wrong passwords, and refuses logins for a few seconds.")
     if title.startswith("TransactionTimedOut"):
         return QueryError(
-            "The query ran too long and was stopped. Narrow it, or give `query` a longer --timeout."
+            "The query ran too long and was stopped. Narrow it, or raise db.transaction.timeout in neo4j.conf."
         )
     if title in _OUT_OF_MEMORY:
         return QueryError(
