@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from typing import Any
 
 import numpy as np
-import pytz
+import pytz  # type: ignore[import-untyped]
 from neo4j import spatial, time
 
 _TIMES: dict[str, Any] = {"date": time.Date, "time": time.Time, "datetime": time.DateTime}
