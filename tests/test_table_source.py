@@ -108,12 +108,14 @@ def test_a_suggested_mapping_loads_a_states_export_as_the_shipped_one_does(tmp_p
 
 
 def test_a_suggestion_leaves_doubtful_columns_to_the_user(tmp_path):
-    (tmp_path / "visits.csv").write_text(VISITS.replace("Site", "admitting_dx").replace("north", "428.0"))
+    (tmp_path / "visits.csv").write_text(
+        VISITS.replace("Site", "admitting_dx").replace("north", "428.0").replace("Pulse", "num_procedures")
+    )
     mapping = suggest_mapping(tmp_path / "visits.csv")
     assert '#   { columns = "admitting_dx" }' in mapping
     found = {concept for stay, concept in links_of(read(tmp_path, mapping, visits=VISITS)) if stay == "1"}
     assert found == {
-        *("age:local:30-64", "hist:local:hx_copd", "vital:local:pulse:101+"),
+        *("age:local:30-64", "hist:local:hx_copd"),
         *("pres:local:aspirin", "pres:local:heparin", "diag:icd9cm:038", "diag:icd9cm:496"),
     }
 

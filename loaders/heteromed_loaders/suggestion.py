@@ -28,9 +28,10 @@ _POSITION = r"(visit|stay|encounter)_?(order|seq|sequence)|position"
 _END = r".*(disch|depart|end|stop|out_?time).*"
 _START = r"(?!.*(birth|dob|death|dod)).*(admi|arriv|start|visit|in_?time|date|time|when).*"
 _DEMOGRAPHICS = {"gender": r"sex|gender|female", "eth": r"(race|ethnic).*"}
+_NO_COUNT = r"(?!n_|num|.*count)"
 # A diagnosis given on admission is no final one, and as an input it would give the answer away.
-_DIAGNOSIS = r"(?!.*adm).*(dx|diag|icd|ecause|e_?code).*"
-_PROCEDURE = r"(.*_)?(pr_?\d+|proc.*|cpt.*|pcs.*)"
+_DIAGNOSIS = rf"{_NO_COUNT}(?!.*adm).*(dx|diag|icd|ecause|e_?code).*"
+_PROCEDURE = rf"{_NO_COUNT}(.*_)?(pr_?\d+|proc.*|cpt.*|pcs.*)"
 _LISTS = {"symp": r".*(complaint|symptom|rfv|reason).*", "pres": r".*(drug|medication|meds|rx).*"}
 _HISTORY = r"(hx|history|pmh|prior).*"
 _VITAL = r"(.*_)?(pulse|heart_?rate|hr|temp|temperature|resp|rr|sbp|dbp|bp|systolic|diastolic|spo2|o2sat|pain)(_.*)?"
