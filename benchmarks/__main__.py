@@ -7,7 +7,18 @@ from pathlib import Path
 
 import click
 
-from benchmarks import loading, next_visit, nhamcs, operations, pipeline, queries, sources, text, unsupervised
+from benchmarks import (
+    loading,
+    next_visit,
+    nhamcs,
+    operations,
+    pipeline,
+    queries,
+    sources,
+    state,
+    text,
+    unsupervised,
+)
 from benchmarks.bench import Bench
 from benchmarks.measure import HEADER, print_line
 from heteromed.server.home import Home
@@ -19,7 +30,7 @@ _USUAL = (
     queries.catalogue, next_visit.next_visit, next_visit.code_vectors,
 )  # fmt: skip
 _ON_REQUEST = (pipeline.full_size_mimic, nhamcs.least_stays, text.chapters, text.many_notes, *sources.STAGES)
-_ON_REQUEST += (operations.readers, operations.backups)
+_ON_REQUEST += (operations.readers, operations.backups, state.state)
 _STAGES = {stage.__name__: stage for stage in _USUAL + _ON_REQUEST}
 _FOLDER = click.Path(path_type=Path, resolve_path=True)
 

@@ -185,7 +185,7 @@ def test_a_notes_sections_lie_within_it_and_never_overlap(text):
     assert offsets == sorted(offsets)
 
 
-texts = st.text(max_size=8)
+texts = st.text(max_size=8) | st.just("pain, left: mild")
 parameters = st.dictionaries(
     st.from_regex("[a-z]{1,6}", fullmatch=True),
     st.none() | st.integers() | texts | st.lists(texts, max_size=2),

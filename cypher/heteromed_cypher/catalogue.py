@@ -14,6 +14,7 @@ from heteromed_cypher.errors import InputError, NotFoundError, choices_hint
 from heteromed_cypher.schema import MODEL_POINTERS
 
 _FOLDER = Path(__file__).parent / "queries"
+_TEXT_OR_KEY = re.compile(r'"(?:\\.|[^"\\])*"|(\w+)(?=: )')
 
 
 @dataclass(frozen=True)
@@ -79,5 +80,7 @@ def query_named(name: str) -> Query:
     text = (_FOLDER / f"{name}.cypher").read_text("utf-8")
     header, _, example = text.partition("// :param ")
     title, *purpose = (line.removeprefix("// ") for line in header.splitlines())
-    with_quoted_keys = re.sub(r"([{,] ?)(\w+): ", r'\1"\2": ', example.splitlines()[0])
+    with_quoted_keys = _TEXT_OR_KEY.sub(
+        lambda it: f'"{it[1]}"' if it[1] else it[0], example.partition("\n")[0]
+    )
     return Query(name, title, " ".join(purpose), json.loads(with_quoted_keys), text)
