@@ -166,6 +166,18 @@ def test_a_fault_loses_nothing(trials, operation, fault):
     trials.trial(operation, fault, random.Random(f"{operation} {fault}"))
 
 
+def test_an_unload_that_stopped_while_dropping_a_model_is_finished(trials, monkeypatch):
+    backup, words = trials.cases["unload"]
+    after = trials.undisturbed(backup, words)[2]
+    trials.begin(backup)
+    sweeps = iter([None])
+    monkeypatch.setattr("heteromed.publishing.catalogue.sweep", lambda graph: next(sweeps))
+    with heteromed.connect(trials.home.folder) as hm, pytest.raises(StopIteration):
+        hm.unload("clinic")
+    assert trials.run(words).exit_code == 0
+    assert trials.state() == after
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize(("operation", "fault", "seed"), IN_SOAK)
 def test_no_fault_loses_anything(trials, operation, fault, seed):

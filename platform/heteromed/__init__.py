@@ -3,6 +3,7 @@
 Nothing heavy is imported here, so that the CLI starts quickly and training runs without Neo4j.
 """
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from heteromed.api import HeteroMed
 
 __all__ = ["HeteroMedError", "InputError", "NotFoundError", "QueryError", "ServerError", "connect"]
+
+# Read when torch loads. By default its idle threads spin so long that a busy machine trains ten times slower.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 
 def connect(home: str | Path | None = None) -> "HeteroMed[pd.DataFrame]":

@@ -122,6 +122,7 @@ def _delete_orphans(run: Callable[..., Rows]) -> int:
 
 def _report(graph: Graph, chosen: Selection, concepts: int) -> list[Row]:
     rows = [*chosen.counts("removed"), ("removed", "concepts", concepts, "that no other stay has")]
+    catalogue.sweep(graph)
     emptied = graph.read(statement("admin/emptied_models")).scalar()
     for model in catalogue.all_models(graph):
         if model.name in emptied:

@@ -137,7 +137,7 @@ class Spark:
         merges["repeats"] = sql.sum("repeats") if "repeats" in given else sql.count("*")
         keys = [sql.col(name) for name in given if name not in (*merges, "value")]
         if "value" in given:
-            time = [sql.col("hour").isNull(), "hour"] if "hour" in given else []
+            time = [sql.col("hour").isNull(), sql.col("hour")] if "hour" in given else []
             merges |= {name: sql.min_by(name, sql.struct(*time, "row")) for name in ("value", "row")}
             keys.append(sql.col("value").isNull().alias("has_no_value"))
         merged = events.groupBy(*keys).agg(*(merge.alias(name) for name, merge in merges.items()))

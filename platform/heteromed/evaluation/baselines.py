@@ -21,7 +21,7 @@ CHEAP = ("popularity", "history", "ridge")
 # These fit a model for each target, or hold all targets in each leaf.
 FOR_GROUPS = ("forest", "mimic")
 _MOST_GROUPS = 50
-_RIDGE_FEATURES, _TREE_FEATURES = 3000, 1000
+_RIDGE_FEATURES, _TREE_FEATURES, _PUPIL_FEATURES = 3000, 1000, 100
 _PENALTIES = (20, 100, 500)
 _TUNING_STAYS = 1000
 
@@ -82,15 +82,26 @@ def mimic(data: TrainingData, settings: Settings) -> Scorer:
     features = _features(data, settings, _TREE_FEATURES)
     inputs, truth = features(data.train), _few_targets(data, "mimic")
     teacher = MLPClassifier((256, 128), alpha=0.01, early_stopping=True, n_iter_no_change=3, random_state=0)
-    soft, dense = teacher.fit(inputs, truth).predict_proba(inputs).clip(1e-4, 1 - 1e-4), inputs.toarray()
+    soft = teacher.fit(inputs, truth).predict_proba(inputs).clip(1e-4, 1 - 1e-4)
+    logits = np.log(soft / (1 - soft))
+    # Boosting reads every cell for every tree, so each pupil gets the features that tell most about its own group.
+    counts = inputs.sum(axis=0)[:, None]
+    strengths = (inputs.T @ (logits - logits.mean(axis=0))) ** 2 / (counts * (len(logits) - counts) + 1)
     pupils = [
-        HistGradientBoostingRegressor(learning_rate=0.2, random_state=0).fit(dense, np.log(it / (1 - it)))
-        for it in soft.T
+        (
+            own,
+            HistGradientBoostingRegressor(learning_rate=0.2, random_state=0).fit(
+                inputs[:, own].toarray(), wanted
+            ),
+        )
+        for own, wanted in zip(np.argsort(-strengths.T)[:, :_PUPIL_FEATURES], logits.T, strict=True)
     ]
-    return _in_parts(
-        data,
-        lambda stays, rows: np.column_stack([it.predict(features(stays[rows]).toarray()) for it in pupils]),
-    )
+
+    def scores(stays: Stays, rows: slice) -> Floats:
+        given = features(stays[rows]).toarray()
+        return np.column_stack([pupil.predict(given[:, own]) for own, pupil in pupils])
+
+    return _in_parts(data, scores)
 
 
 def _trained_by_torch(name: str) -> Baseline:
