@@ -14,6 +14,8 @@ from heteromed.simulation import simulate
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+# Tests' servers live too briefly to repay Java's optimising compiler.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 
 def pytest_addoption(parser):
@@ -47,6 +49,8 @@ def pytest_configure(config):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """One server cannot be both of the `homes`, so it holds the hospital first and is erased after that."""
+    # Erasing NHAMCS would take as long as loading it.
+    items.sort(key=lambda item: item.path.name == "test_nhamcs.py")
     if config.getoption("--erase-server"):
         items.sort(key=lambda item: "hospital" not in item.fixturenames)
         for item in items:

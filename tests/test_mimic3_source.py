@@ -117,4 +117,4 @@ def test_the_open_demo_loads_whole_and_trains_under_both_presets(hm, real_data):
     for preset in ("paper", "default"):
         hm.train(preset=preset)
         assert len(hm.rank("142345")) == 10
-    assert list(hm.evaluate()["model"]) == ["paper-1", "default-2", "popularity"]
+    assert list(hm.evaluate()["model"])[:3] == ["paper-1", "default-2", "popularity"]

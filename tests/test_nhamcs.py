@@ -12,3 +12,6 @@ def test_the_default_model_on_a_later_year(hm, real_data):
     assert table["map@10"]["default"] >= 0.365
     assert hm.rank(findings=["chest pain", "ECG: ordered"])["code"][0].startswith("R07")
     assert hm.rank(text="burning on urination, no chest pain")["code"][0] == "N39.0"
+    assert hm.rank(findings=["dizzy"])["code"][0] == "R42"
+    assert table["gain_low"]["ridge"] > 0
+    assert hm.evaluate("calibration")["error"].iloc[-1] <= 0.01

@@ -71,7 +71,10 @@ def _known_symptoms(graph: Graph, model: Model, extractor: Extractor) -> dict[st
     """By the lexicon's concept. The model's may come from another code system, so they are matched through their names."""
     known: dict[str, Found] = {}
     for symptom in graph.read(statement("models/symptoms"), property=model.names["stays_property"]).dicts():
-        for concept in extractor.concepts_of(symptom["name"].split(",")[0]) or [symptom["name"].lower()]:
+        wordings = symptom["name"].split(",")[0].split(" - ")
+        for concept in [it for text in wordings for it in extractor.concepts_of(text)] or [
+            symptom["name"].lower()
+        ]:
             known.setdefault(concept, symptom)
     return known
 

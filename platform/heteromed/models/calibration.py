@@ -12,6 +12,7 @@ _BINS_IN_A_UNIT = 64
 _LOWEST = -40
 # Below this share a pair weighs less, or the many unlikely codes would set the curve for the few that users see.
 _LIKELY_SHARE, _LEAST_WEIGHT = 0.02, 0.02
+_TOTAL_WEIGHT = 5
 
 
 def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ranker:
@@ -28,16 +29,18 @@ def calibrated(ranker: Ranker, validation: Stays, codes_in_a_stay: float) -> Ran
     log_shares = -(np.arange(bins) + 0.5) / _BINS_IN_A_UNIT
     features = np.stack([log_shares, np.exp(log_shares), np.ones(bins)], axis=1)
     weights = np.clip(np.exp(log_shares) / _LIKELY_SHARE, _LEAST_WEIGHT, 1)
-    pairs, carried = pairs * weights, carried * weights
     # With few validation stays or none, a code's chance stays near its share times the codes in a stay.
     prior = np.array([1.0, 1.0, np.log(codes_in_a_stay)])
 
     def loss(line: Floats) -> tuple[float, Floats]:
         logits = features @ line
         softplus = np.logaddexp(0, logits)
-        errors = pairs * np.exp(logits - softplus) - carried
-        away = line - prior
-        return pairs @ softplus - carried @ logits + away @ away, errors @ features + 2 * away
+        chances, away = np.exp(logits - softplus), line - prior
+        # The weights must not keep the probabilities from adding up to the codes that stays carry.
+        pull = _TOTAL_WEIGHT * (surplus := pairs @ chances - carried.sum()) / (carried.sum() + 1)
+        errors = weights * (pairs * chances - carried) + 2 * pull * pairs * chances * (1 - chances)
+        fit = weights @ (pairs * softplus - carried * logits)
+        return fit + pull * surplus + away @ away, errors @ features + 2 * away
 
     # These bounds keep probabilities in the order of the scores.
     slope, bend, intercept = minimize(loss, prior, jac=True, bounds=[(0.01, None), (0, None), (None, None)]).x
