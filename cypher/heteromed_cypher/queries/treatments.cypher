@@ -1,5 +1,6 @@
 // Likely prescriptions and procedures
 // What stays with these findings were given, with a rough chance for each. It describes practice, and is no advice.
+// Only those given to one training stay in a thousand are candidates.
 // :param {stay: "142345", top: 5}
 MATCH (meta:Meta)
 MATCH (model:Model {name: meta.diagnosis_model})
@@ -19,8 +20,9 @@ WITH model, terms, offset, [i IN range(0, size(offset) - 1) |
 ] AS sums
 WITH model, CASE WHEN model.relu THEN [x IN sums | CASE WHEN x > 0 THEN x ELSE 0.0 END] ELSE sums END + [1.0, 0.0] AS stay
 // Padded vectors all have one length, so cosines are scaled scores.
-WITH model.padded_property AS property, stay, model.treatment_length * sqrt(reduce(sum = 0.0, x IN stay | sum + x * x)) AS scale
-MATCH (treatment:Prescription|Procedure)
+WITH model.padded_property AS property, model.stays_property AS stays, model.stays / 1000.0 AS fewest, stay,
+  model.treatment_length * sqrt(reduce(sum = 0.0, x IN stay | sum + x * x)) AS scale
+MATCH (treatment:Prescription|Procedure) WHERE treatment[stays] >= fewest
 WITH treatment, scale * (2 * vector.similarity.cosine(stay, treatment[property]) - 1) AS chance WHERE chance IS NOT NULL
 ORDER BY chance DESC, treatment.id
 WITH treatment.kind AS kind, collect({treatment: treatment, chance: chance})[..toInteger($top)] AS rows

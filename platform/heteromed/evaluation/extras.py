@@ -24,7 +24,10 @@ def treatment_rows(study: Study, model: Model) -> list[dict[str, Any]]:
         vocabulary, given = ranker.vocabulary, pull_links(study.graph.read, study.nodes, [kind]).concepts
         if not vocabulary.diagnoses or not (among := given.lengths > 0).any():
             continue
-        commonest = top_columns(np.array([[it.stays for it in vocabulary.diagnoses]], float), max(CUTOFFS))
+        counts = np.array([it.stays for it in vocabulary.diagnoses], float)
+        # The query passes over these.
+        ranker.biases[counts < model.stays / 1000] = -np.inf
+        commonest = top_columns(counts[None], max(CUTOFFS))
         entrants = (
             Entrant.of(model.name, vocabulary, ranker.scores(study.stays(vocabulary, model.settings).links)),
             Entrant(

@@ -77,7 +77,8 @@ def breakdown_rows(
         in_pool = len(np.unique(owners[np.isin(levels, pooled)]))
         if sizes[level] < fewest or 0 < in_pool < fewest or len(sizes) - len(pooled) > _MOST_LEVELS:
             pooled.append(level)
-    masks = {level: levels == level for level in sizes if level not in pooled}
+    order = [it for it in _RARITIES.values() if it in sizes] if by == "rarity" else sizes
+    masks = {level: levels == level for level in order if level not in pooled}
     if pooled:
         masks["other, smaller groups"] = np.isin(levels, pooled)
     return [
