@@ -18,6 +18,11 @@ class DiagnosesFromFindings(BaseTask):
     def __call__(self, patient):
         def by_stay(table, code):
             rows = patient.get_events(event_type=table, return_df=True)
+            if table == "labevents":
+                # PyHealth keeps no stay for a lab, so it goes to the last admission before it.
+                stays = patient.get_events(event_type="admissions", return_df=True)
+                stays = stays.select("timestamp", pl.col("admissions/hadm_id").alias("labevents/hadm_id"))
+                rows = rows.sort("timestamp").join_asof(stays.sort("timestamp"), on="timestamp")
             codes = rows.select(stay=f"{table}/hadm_id", code=code).drop_nulls().unique()
             return dict(codes.group_by("stay").agg("code").rows())
 
