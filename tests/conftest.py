@@ -46,6 +46,12 @@ def pytest_configure(config):
         raise pytest.UsageError(str(error)) from error
 
 
+def pytest_itemcollected(item):
+    """Each file stays with one worker, and so do all tests of the hospital, which is slow to make."""
+    shares_hospital = "hospital" in item.fixturenames
+    item.add_marker(pytest.mark.xdist_group("hospital" if shares_hospital else item.path.stem))
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """One server cannot be both of the `homes`, so it holds the hospital first and is erased after that."""
