@@ -66,7 +66,7 @@ def demo(stays: int) -> None:
     show_loaded(load_simulated_hospital(hm, stays))
     _heading("2. Training, then scoring on held-out patients")
     train_unless_current(hm)
-    show(hm.evaluate())
+    show(Rows.of(["model", "split", "stays", "map@3", "map@10", "recall@10"], hm.evaluate().dicts()))
 
     stay, coded, patient = pick_stay(hm)
     _heading(f"3. Ranking simulated stay {stay}")
