@@ -13,7 +13,7 @@ demo: install
 	@echo "To have the heteromed command in this shell: . .venv/bin/activate"
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 soak: install
 	$(BIN)/pytest -m soak

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from scipy.sparse import csr_matrix
 
 import heteromed
 from benchmarks.bench import Bench
@@ -60,7 +61,7 @@ def _lightgbm(data: TrainingData, test: Stays) -> Side:
     import lightgbm
 
     columns, first = np.flatnonzero(data.vocabulary.of_kinds(FINDINGS)), data.vocabulary.first_diagnosis
-    train, held_out = (stays.links[:, columns].astype(np.float32) for stays in (data.train, test))
+    train, held_out = (csr_matrix(stays.links[:, columns], dtype=np.float32) for stays in (data.train, test))
     truth = data.train.links[:, first:].tocsc()
     settings = {
         "objective": "binary",

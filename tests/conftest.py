@@ -14,8 +14,6 @@ from heteromed.simulation import simulate
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
-# Tests' servers live too briefly to repay Java's optimising compiler.
-os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 
 def pytest_addoption(parser):
@@ -54,10 +52,10 @@ def pytest_itemcollected(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """One server cannot be both of the `homes`, so it holds the hospital first and is erased after that."""
-    # Erasing NHAMCS would take as long as loading it.
-    items.sort(key=lambda item: item.path.name == "test_nhamcs.py")
+    """The longest groups start first, so that both workers end together."""
+    items.sort(key=lambda item: (item.path.stem != "test_nhamcs", "hospital" not in item.fixturenames))
     if config.getoption("--erase-server"):
+        # One server cannot be both of the `homes`, so it holds the hospital first and is erased after that.
         items.sort(key=lambda item: "hospital" not in item.fixturenames)
         for item in items:
             if item.get_closest_marker("managed") or {"hm", "hospital"} <= set(item.fixturenames):

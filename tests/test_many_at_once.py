@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import neo4j
 import pytest
 
 import heteromed
@@ -70,8 +71,14 @@ def test_a_writer_that_has_lost_its_lock_writes_no_more(hm):
 def test_an_endless_query_is_stopped_while_others_are_answered(trained):
     endless = "MATCH (a), (b), (c), (d), (e), (f) WHERE a.id < f.id RETURN count(b.id + c.id + d.id + e.id)"
     expected, answers = ranking(trained, "s0-0"), []
+
+    def run_away():
+        # The server's own limit is an hour.
+        with trained.graph.session() as session:
+            session.run(neo4j.Query(endless, timeout=1)).consume()
+
     with ThreadPoolExecutor() as pool:
-        runaway = pool.submit(trained.graph.read_within, 1, endless, {})
+        runaway = pool.submit(run_away)
         while not runaway.done():
             answers.append(ranking(trained, "s0-0"))
     assert set(answers) == {expected}

@@ -7,6 +7,7 @@ import pytest
 
 from helpers import clinic_rows, embeddings, load_rows, records_snapshot, snapshot, wipe
 from heteromed import InputError, NotFoundError
+from heteromed.simulation import simulate
 from heteromed_loaders.splits import split_of_new_patient
 
 PRESETS = ["default", "paper"]
@@ -34,7 +35,7 @@ def test_test_stays_do_not_shape_a_model(clinic, tmp_path, preset):
     assert trained() == before
 
 
-def test_the_same_data_and_seed_give_the_same_model_in_any_order_of_loading(hm, hospital_files, tmp_path):
+def test_the_same_data_and_seed_give_the_same_model_in_any_order_of_loading(hm, tmp_path):
     def trained(**settings):
         models = {}
         for preset in PRESETS:
@@ -42,7 +43,8 @@ def test_the_same_data_and_seed_give_the_same_model_in_any_order_of_loading(hm, 
             models[preset] = embeddings(hm)
         return models
 
-    hm.load("mimic3", hospital_files)
+    simulate(tmp_path / "hospital", 150)
+    hm.load("mimic3", tmp_path / "hospital")
     rows = hm.graph.read(
         "MATCH (p:Patient)-->(s:Stay)-[r]->(c:Concept) RETURN p.id, s.id, c.kind, c.system, c.code, r.priority"
     ).values

@@ -1,6 +1,21 @@
 """The README's headline figure, through the product."""
 
+import pytest
 
+import heteromed
+from helpers import small_home
+
+
+@pytest.fixture
+def hm(tmp_path):
+    """A server of its own, since erasing these records would take as long as loading them."""
+    home = small_home(tmp_path / "home")
+    with heteromed.connect(home.folder) as connection:
+        yield connection
+    home.stop()
+
+
+@pytest.mark.managed
 def test_the_default_model_on_a_later_year(hm, real_data):
     folder = real_data("nhamcs-ed")
     hm.load("table", *folder.glob("nhamcs_ed_201[678].csv.gz"), mapping="nhamcs", split="fit")

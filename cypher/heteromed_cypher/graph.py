@@ -77,12 +77,8 @@ class Graph:
 
     def read(self, cypher: str, parameters: Mapping[str, Any] | None = None, /, **more: Any) -> Rows:
         """Run a statement that the server will not let write."""
-        return self.read_within(None, cypher, {**(parameters or {}), **more})
-
-    def read_within(self, seconds: float | None, cypher: str, parameters: Mapping[str, Any]) -> Rows:
-        """The same, stopped by the server after this long. 0 is no limit, and None is the server's own."""
         with self.session(neo4j.READ_ACCESS) as session:
-            return _rows(session.run(neo4j.Query(cypher, timeout=seconds), dict(parameters)))
+            return _rows(session.run(cypher, {**(parameters or {}), **more}))
 
     def write(self, cypher: str, /, **parameters: Any) -> Rows:
         """Run a statement that commits by itself, as `IN TRANSACTIONS` requires."""

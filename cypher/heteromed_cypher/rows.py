@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+Row = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -14,7 +16,7 @@ class Rows:
     def of(cls, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> "Rows":
         return cls(columns, [[record.get(column) for column in columns] for record in records])
 
-    def dicts(self) -> list[dict[str, Any]]:
+    def dicts(self) -> list[Row]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.values]
 
     def column(self, name: str) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from heteromed import metapaths
 from heteromed.cohort import cohort_tests, refuse_unknown_properties
-from heteromed.lookup import Found, described, find_concept, symptom_worded, symptoms_in
+from heteromed.lookup import Found, Symptoms, described, find_concept
 from heteromed.publishing.catalogue import Model
 from heteromed_cypher.catalogue import query_named
 from heteromed_cypher.errors import InputError, NotFoundError
@@ -36,12 +36,13 @@ class Answers:
         return rows
 
     def rank_findings(self, names: Sequence[str], text: str | None, top: int, coverage: float | None) -> Rows:
-        found, problems = symptoms_in(self.graph, self.model, text) if text is not None else ([], [])
+        symptoms = Symptoms(self.graph, self.model)
+        found, problems = symptoms.within(text) if text is not None else ([], [])
         for name in names:
             try:
                 found.append(self._concept(name, self.model.settings.inputs, "finding"))
             except NotFoundError as error:
-                if meant := symptom_worded(self.graph, self.model, name):
+                if meant := symptoms.worded(name):
                     found.append(meant)
                 else:
                     problems.append(str(error))

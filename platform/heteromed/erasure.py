@@ -15,7 +15,7 @@ from heteromed_cypher.graph import Graph, Transaction
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.statements import statement
 
-Row = tuple[str, str, int | None, str]
+_Line = tuple[str, str, int | None, str]
 COLUMNS = ("section", "item", "count", "detail")
 _PATIENTS_IN_A_TRANSACTION = 300
 # One concept can have thousands of metapath links.
@@ -51,7 +51,7 @@ class Selection:
     def stays(self) -> list[dict[str, Any]]:
         return [stay for patient in self.patients for stay in patient["stays"]]
 
-    def counts(self, section: str) -> list[Row]:
+    def counts(self, section: str) -> list[_Line]:
         splits = Counter(stay["split"] for stay in self.stays)
         return [
             (section, "patients", len(self.patients), f"of data set {self.dataset}, with their predictions"),
@@ -64,7 +64,7 @@ class Selection:
         ]
 
 
-def forget(graph: Graph, chosen: Selection) -> list[Row]:
+def forget(graph: Graph, chosen: Selection) -> list[_Line]:
     def erase(transaction: Transaction) -> int:
         _delete_patients(transaction, chosen.patients)
         _rename_files(transaction, [chosen.patients[0]["patient"], *(stay["id"] for stay in chosen.stays)])
@@ -74,7 +74,7 @@ def forget(graph: Graph, chosen: Selection) -> list[Row]:
     return _report(graph, chosen, graph.transact(erase))
 
 
-def unload(graph: Graph, chosen: Selection) -> list[Row]:
+def unload(graph: Graph, chosen: Selection) -> list[_Line]:
     with progress(f"Removing {len(chosen.patients):,} patients", len(chosen.patients)) as advance:
         for batch in _batches(chosen.patients, _PATIENTS_IN_A_TRANSACTION):
             graph.transact(partial(_delete_patients, patients=batch))
@@ -120,7 +120,7 @@ def _delete_orphans(run: Callable[..., Rows]) -> int:
     return len(concepts)
 
 
-def _report(graph: Graph, chosen: Selection, concepts: int) -> list[Row]:
+def _report(graph: Graph, chosen: Selection, concepts: int) -> list[_Line]:
     rows = [*chosen.counts("removed"), ("removed", "concepts", concepts, "that no other stay has")]
     catalogue.sweep(graph)
     emptied = graph.read(statement("admin/emptied_models")).scalar()

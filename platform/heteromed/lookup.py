@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from heteromed.lexicons import lexicon_of
@@ -44,39 +45,45 @@ def find_concept(graph: Graph, model: Model, text: str, kinds: Sequence[str], wh
     raise NotFoundError(f"Model {model.name} knows no {what} {text!r}. {hint}")
 
 
-def symptom_worded(graph: Graph, model: Model, text: str) -> Found | None:
-    """The model's symptom of which this whole text is an everyday wording, such as SOB."""
-    extractor, text = Extractor(lexicon_of(graph)), text.strip()
-    whole = [it for it in extractor.mentions(text, [(0, len(text))]) if (it.start, it.end) == (0, len(text))]
-    return _known_symptoms(graph, model, extractor).get(whole[0].concept) if len(whole) == 1 else None
+class Symptoms:
+    """Everyday wordings to a model's symptoms. The lexicon is read only once it is needed."""
 
+    def __init__(self, graph: Graph, model: Model) -> None:
+        self._graph, self._model = graph, model
 
-def symptoms_in(graph: Graph, model: Model, text: str) -> tuple[list[Found], list[str]]:
-    """The model's concepts for the symptoms that are present, and a sentence for each other mention."""
-    extractor = Extractor(lexicon_of(graph))
-    known = _known_symptoms(graph, model, extractor)
-    found, problems = [], []
-    for mention in extractor.mentions(text, [(0, len(text))]):
-        said = f"{text[mention.start : mention.end]!r} ({mention.concept})"
-        if mention.status != PRESENT:
-            problems.append(f"{said}: {mention.status}.")
-        elif mention.concept in known:
-            found.append(known[mention.concept])
-        else:
-            problems.append(f"{said}: model {model.name} knows no such symptom.")
-    return found, problems
+    def worded(self, text: str) -> Found | None:
+        """The symptom of which this whole text is a wording, such as SOB."""
+        concepts = self._extractor.concepts_of(text.strip())
+        return self._known.get(concepts[0]) if len(concepts) == 1 else None
 
+    def within(self, text: str) -> tuple[list[Found], list[str]]:
+        """The symptoms that are present, and a sentence for each other mention."""
+        found, problems = [], []
+        for mention in self._extractor.mentions(text, [(0, len(text))]):
+            said = f"{text[mention.start : mention.end]!r} ({mention.concept})"
+            if mention.status != PRESENT:
+                problems.append(f"{said}: {mention.status}.")
+            elif mention.concept in self._known:
+                found.append(self._known[mention.concept])
+            else:
+                problems.append(f"{said}: model {self._model.name} knows no such symptom.")
+        return found, problems
 
-def _known_symptoms(graph: Graph, model: Model, extractor: Extractor) -> dict[str, Found]:
-    """By the lexicon's concept. The model's may come from another code system, so they are matched through their names."""
-    known: dict[str, Found] = {}
-    for symptom in graph.read(statement("models/symptoms"), property=model.names["stays_property"]).dicts():
-        wordings = symptom["name"].split(",")[0].split(" - ")
-        for concept in [it for text in wordings for it in extractor.concepts_of(text)] or [
-            symptom["name"].lower()
-        ]:
-            known.setdefault(concept, symptom)
-    return known
+    @cached_property
+    def _extractor(self) -> Extractor:
+        return Extractor(lexicon_of(self._graph))
+
+    @cached_property
+    def _known(self) -> dict[str, Found]:
+        """By the lexicon's concept. The model's may come from another code system, so names are matched."""
+        known: dict[str, Found] = {}
+        stored = self._graph.read(statement("models/symptoms"), property=self._model.names["stays_property"])
+        for symptom in stored.dicts():
+            wordings = symptom["name"].split(",")[0].split(" - ")
+            concepts = [it for text in wordings for it in self._extractor.concepts_of(text)]
+            for concept in concepts or [symptom["name"].lower()]:
+                known.setdefault(concept, symptom)
+        return known
 
 
 def described(concept: Found) -> str:

@@ -1,15 +1,15 @@
 """A file's bytes: opened, and looked over once before any parser holds them in memory."""
 
-import gzip
 import io
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+
+from isal import igzip, isal_zlib
 
 from heteromed_cypher.errors import InputError
 from heteromed_loaders import limits
@@ -75,8 +75,8 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
             is_gzip = file.peek(2).startswith(b"\x1f\x8b")
-            yield io.BufferedReader(_Unpacking(path, gzip.GzipFile(fileobj=file))) if is_gzip else file
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            yield io.BufferedReader(_Unpacking(path, igzip.GzipFile(fileobj=file))) if is_gzip else file
+    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
         raise InputError(f"{path} is a truncated or damaged gzip file ({error}). Copy it again.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
@@ -91,7 +91,7 @@ def check_unpacked_size(path: Path, size: int) -> None:
 
 
 class _Unpacking(io.RawIOBase):
-    def __init__(self, path: Path, packed: gzip.GzipFile) -> None:
+    def __init__(self, path: Path, packed: igzip.GzipFile) -> None:
         self._path, self._packed, self._size = path, packed, 0
 
     def readable(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from heteromed_loaders.cache import cache_folder
 
 # Raise this with the pinned packages, or when `packages.py` writes something else.
-_EDITION = 2
+_EDITION = 3
 
 
 def cached_file(name: str) -> Path:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from heteromed_cypher.schema import CATEGORIES, CCS, CCSR, CHAPTERS, DISEASE_GROUPS
@@ -82,14 +82,8 @@ class Grouper:
                 yield Group(DISEASE_GROUPS, row["code"], row["name"]), True
         for scheme in (CCS, CCSR):
             for place, group in enumerate(self._classified(scheme, system, code.replace(".", ""))):
-                yield (
-                    Group(
-                        scheme,
-                        group,
-                        self._names[scheme].get(group) or self._ccsr_likenesses.get(group, group),
-                    ),
-                    not place,
-                )
+                name = self._names[scheme].get(group) or _stored_likenesses().get(group, group)
+                yield Group(scheme, group, name), not place
 
     def _classified(self, scheme: str, system: str, code: str) -> Sequence[str]:
         table, equivalents = self._tables[scheme], self._tables[system]
@@ -98,8 +92,7 @@ class Grouper:
         others = (other for near in equivalents.nearest(code) for other in equivalents.entries[near])
         return _commonest(group for other in others for group in table.groups(other)[:1])
 
-    @cached_property
-    def _ccsr_likenesses(self) -> dict[str, str]:
+    def ccsr_likenesses(self) -> dict[str, str]:
         """The offline package has no names for CCSR, so a category is called after the CCS category most like it."""
         breadths: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
         for code, (group, *_) in self._tables[CCSR].entries.items():
@@ -111,6 +104,13 @@ class Grouper:
             group: f"Like CCS: {self._names[CCS][max(likes, key=likes.__getitem__)]}"
             for group, likes in breadths.items()
         }
+
+
+@cache
+def _stored_likenesses() -> dict[str, str]:
+    """Working them out would add a second to every load."""
+    names: dict[str, str] = json.loads(cached_file("ccsr-likenesses.json").read_text("utf-8"))
+    return names
 
 
 def _commonest(texts: Iterable[str]) -> list[str]:

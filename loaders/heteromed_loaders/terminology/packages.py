@@ -14,6 +14,7 @@ import polars as pl
 import simple_icd_10_cm as icd10
 
 from heteromed_loaders.terminology.codes import ICD9, ICD10, ICD10_PROCEDURES, canonical_code
+from heteromed_loaders.terminology.groups import Grouper
 
 # system, is a procedure, code, name, parent, has children
 Entry = tuple[str, bool, str, str, str | None, bool]
@@ -115,6 +116,8 @@ def write(folder: Path) -> None:
     partial.replace(folder / "chapter-r.txt")
     partial.write_text(json.dumps(_groupers()), "utf-8")
     partial.replace(folder / "groupers.json")
+    partial.write_text(json.dumps(Grouper().ccsr_likenesses()), "utf-8")
+    partial.replace(folder / "ccsr-likenesses.json")
 
 
 if __name__ == "__main__":

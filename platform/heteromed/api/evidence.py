@@ -2,14 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from heteromed.api.connection import Connection, Table, known_split, known_task, listed
 from heteromed.models.settings import Settings
 from heteromed.publishing import catalogue
 from heteromed.status import require_stays
 from heteromed_cypher.errors import InputError
-from heteromed_cypher.schema import DIAGNOSIS_TASK, NEXT_VISIT_TASK, TEST
+from heteromed_cypher.rows import Rows
+from heteromed_cypher.schema import DIAGNOSIS_TASK, TEST
+
+if TYPE_CHECKING:
+    from heteromed.models.data import Floats
+    from heteromed.models.visits import VisitData
+
+_SEEDS = 3
 
 
 class EvidenceVerbs(Connection[Table]):
@@ -54,33 +61,10 @@ class EvidenceVerbs(Connection[Table]):
         return self._as_table(evaluation.evaluate(self.graph, models, known_split(split), table))
 
     def ablate(
-        self, *, seeds: int = 3, only: str | Sequence[str] = (), device: str = "auto", **settings: Any
+        self, *, seeds: int = _SEEDS, only: str | Sequence[str] = (), device: str = "auto", **settings: Any
     ) -> Table:
         """Which parts of a model help, on validation stays. `settings` are those of `train`. Nothing is published."""
-        checked = Settings.checked(**settings)
-        require_stays(self.graph)
-        from heteromed.evaluation.ablate import ablate
-        from heteromed.next_visit import evaluation
-        from heteromed.training import fit, refuse_unused, usable_device
-        from heteromed.training.next_visit import fit_next_visit
-
-        refuse_unused(checked)
-        on = usable_device(device)
-        if checked.task == NEXT_VISIT_TASK:
-            rows = evaluation.ablate(
-                self.graph,
-                checked,
-                lambda data, variant: fit_next_visit(data, variant, on)[0].chances(
-                    data.validation, data.validation.windows
-                ),
-                seeds,
-                _names(only),
-            )
-        else:
-            rows = ablate(
-                self.graph, checked, lambda data, variant: fit(data, variant, on), seeds, _names(only)
-            )
-        return self._as_table(rows)
+        return self._as_table(self._ablations(Settings.checked(**settings), seeds, _names(only), device))
 
     def audit(self, *, within: float | None = None, model: str | None = None) -> Table:
         """Look for leaks. `within` is the hour at which predictions are meant to be made."""
@@ -112,19 +96,37 @@ class EvidenceVerbs(Connection[Table]):
         check_writable(path := Path(path).expanduser(), force)
         named = catalogue.find_model(self.graph, model, None)
         models = [named] if model else [it for it in catalogue.all_models(self.graph) if it.active]
-        plain = EvidenceVerbs[Any](self.home.folder, lambda rows: rows)
-        plain.graph = self.graph
-        ablate = (lambda it: plain.ablate(**_study_settings(it.settings))) if ablations else None
+        ablate = (lambda it: self._ablations(_as_asked(it.settings))) if ablations else None
         write_private(
             path,
             render(self.graph, models, Options(known_split(split), _names(baselines), identifiable, ablate)),
         )
         return path
 
+    def _ablations(
+        self, settings: Settings, seeds: int = _SEEDS, only: Sequence[str] = (), device: str = "auto"
+    ) -> Rows:
+        require_stays(self.graph)
+        from heteromed.evaluation.ablate import ablate
+        from heteromed.next_visit import evaluation
+        from heteromed.training import fit, refuse_unused, usable_device
+        from heteromed.training.next_visit import fit_next_visit
+
+        refuse_unused(settings)
+        on = usable_device(device)
+        if settings.task == DIAGNOSIS_TASK:
+            return ablate(self.graph, settings, lambda data, variant: fit(data, variant, on), seeds, only)
+
+        def forecast(data: "VisitData", variant: Settings) -> "Floats":
+            return fit_next_visit(data, variant, on)[0].chances(data.validation, data.validation.windows)
+
+        return evaluation.ablate(self.graph, settings, forecast, seeds, only)
+
 
 def _names(given: str | Sequence[str]) -> list[str]:
     return [name.strip() for text in listed(given) for name in text.split(",")]
 
 
-def _study_settings(settings: Settings) -> dict[str, Any]:
-    return {name: value for name, value in vars(settings).items() if name != "metapaths"}
+def _as_asked(settings: Settings) -> Settings:
+    """A model remembers the metapaths that it walked, but an ablation starts from the default ones."""
+    return Settings.checked(**vars(settings) | {"metapaths": None})

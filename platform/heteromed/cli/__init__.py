@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from heteromed.cli import admin, answers, data, demo, evidence, export, models, server, sources, symptoms
+from heteromed.cli import admin, answers, demo, evidence, export, load, models, server, symptoms
 from heteromed.cli.shared import printable
 from heteromed_cypher.errors import HeteroMedError
 
@@ -61,6 +61,6 @@ def main(home: Path | None, quiet: bool) -> None:
     logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 
-for module in (admin, answers, data, demo, evidence, export, models, server, sources, symptoms):
+for module in (admin, answers, demo, evidence, export, load, models, server, symptoms):
     for command in module.COMMANDS:
         main.add_command(command)

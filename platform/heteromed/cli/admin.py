@@ -1,4 +1,4 @@
-"""Commands that copy and erase."""
+"""Commands that say what is there, copy it and erase it."""
 
 import sys
 from collections.abc import Callable
@@ -11,6 +11,16 @@ from heteromed_cypher.rows import Rows
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Count what would go. Remove nothing.")
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is asked.")
+
+
+@click.command()
+@format_option
+def status(format: str) -> None:
+    """Show what is loaded and trained, what is stale, and what to do next.
+
+    heteromed status
+    """
+    show(connect().status(), format)
 
 
 @click.command()
@@ -71,4 +81,4 @@ def _erase(verb: Callable[..., Rows], name: str, dry_run: bool, yes: bool, forma
     show(verb(name, dry_run=dry_run), format)
 
 
-COMMANDS = (backup, restore, unload, forget)
+COMMANDS = (status, backup, restore, unload, forget)

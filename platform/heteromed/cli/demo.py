@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from heteromed.cli.data import show_loaded
+from heteromed.cli.load import show_loaded
 from heteromed.cli.server import say_where_browser_is
 from heteromed.cli.shared import connect, given_home, show
 from heteromed_cypher.rows import Rows

@@ -16,7 +16,7 @@ from heteromed.models.settings import Settings
 from heteromed.progress import quietly
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_cypher.graph import Graph
-from heteromed_cypher.rows import Rows
+from heteromed_cypher.rows import Row, Rows
 from heteromed_cypher.schema import CANDIDATE_METAPATHS, DEFAULT_METAPATHS, DIAGNOSIS, VALIDATION
 
 log = logging.getLogger("heteromed")
@@ -42,12 +42,12 @@ class Trials(Generic[Variant]):
 
     def compared(
         self, experiment: str, variants: Mapping[str, Variant], metric: str, sign: int = 1
-    ) -> list[dict[str, Any]]:
+    ) -> list[Row]:
         """Each variant against the first. The best is recommended only if its gain exceeds the noise."""
         results = {
             label: self._result(f"{experiment}: {label}", variant) for label, variant in variants.items()
         }
-        reference, rows = next(iter(results.values())), list[dict[str, Any]]()
+        reference, rows = next(iter(results.values())), list[Row]()
         for label, result in results.items():
             gain = result.estimate - reference.estimate
             # Twice the standard error, from both the patients and the seeds.
@@ -123,10 +123,8 @@ def ablate(
     return Rows.of(["experiment", "variant", "map@10", "gain", "noise", "verdict", "recommended"], rows)
 
 
-def _experiment(
-    name: str, trials: Trials[Settings], whole: Settings, metapaths: list[str]
-) -> Iterator[dict[str, Any]]:
-    def sets(experiment: str, setting: str, choices: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
+def _experiment(name: str, trials: Trials[Settings], whole: Settings, metapaths: list[str]) -> Iterator[Row]:
+    def sets(experiment: str, setting: str, choices: Sequence[Sequence[str]]) -> list[Row]:
         changes: dict[str, Any] = {",".join(it) or "none": {setting: tuple(it)} for it in choices}
         return trials.compared(
             experiment, {label: replace(whole, **it) for label, it in changes.items()}, "map@10"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,6 +12,7 @@ from heteromed.evaluation.study import Study
 from heteromed.models.data import Floats
 from heteromed.publishing.catalogue import Model
 from heteromed_cypher.errors import NotFoundError
+from heteromed_cypher.rows import Row
 from heteromed_cypher.schema import DISEASE_GROUPS
 
 MEAN = "mean"
@@ -20,7 +20,7 @@ MEAN = "mean"
 _FEWEST_CASES = 30
 
 
-def cohort_rows(study: Study, models: Sequence[Model], baselines: Sequence[str]) -> list[dict[str, Any]]:
+def cohort_rows(study: Study, models: Sequence[Model], baselines: Sequence[str]) -> list[Row]:
     """A model of codes scores a group by the sum of its codes' probabilities. Baselines are fitted to the groups."""
     try:
         grouped = Study(study.graph, replace(study.settings, target=DISEASE_GROUPS), study.split)

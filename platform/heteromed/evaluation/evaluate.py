@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from heteromed.evaluation import extras, ranking, reliability
 from heteromed.evaluation.baselines import BASELINES, CHEAP, FOR_GROUPS
@@ -10,9 +9,7 @@ from heteromed.evaluation.study import Entrant, Study
 from heteromed.publishing.catalogue import Model
 from heteromed_cypher.errors import InputError, NotFoundError, choices_hint
 from heteromed_cypher.graph import Graph
-from heteromed_cypher.rows import Rows
-
-Row = dict[str, Any]
+from heteromed_cypher.rows import Row, Rows
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """How good the answers beside ranking are: likely treatments, and the coding-review worklist."""
 
-from typing import Any
-
 import numpy as np
 
 from heteromed.evaluation.review import MISSING, UNSUPPORTED, worklists
@@ -12,11 +10,14 @@ from heteromed.publishing.catalogue import Model
 from heteromed.publishing.vectors import model_properties, read_ranker
 from heteromed.sampling.links import pull_links
 from heteromed.sampling.lists import NodeLists
+from heteromed_cypher.rows import Row
 
 _DAMAGED_SHARE = 0.1
+# As in queries/treatments.cypher, which must stand alone.
+_RAREST_TREATMENT = 1 / 1000
 
 
-def treatment_rows(study: Study, model: Model) -> list[dict[str, Any]]:
+def treatment_rows(study: Study, model: Model) -> list[Row]:
     """Over the stays that were given something of each kind."""
     rows = []
     for kind in model.settings.treatments:
@@ -25,8 +26,7 @@ def treatment_rows(study: Study, model: Model) -> list[dict[str, Any]]:
         if not vocabulary.diagnoses or not (among := given.lengths > 0).any():
             continue
         counts = np.array([it.stays for it in vocabulary.diagnoses], float)
-        # The query passes over these.
-        ranker.biases[counts < model.stays / 1000] = -np.inf
+        ranker.biases[counts < model.stays * _RAREST_TREATMENT] = -np.inf
         commonest = top_columns(counts[None], max(CUTOFFS))
         entrants = (
             Entrant.of(model.name, vocabulary, ranker.scores(study.stays(vocabulary, model.settings).links)),
@@ -44,7 +44,7 @@ def treatment_rows(study: Study, model: Model) -> list[dict[str, Any]]:
     return rows
 
 
-def review_rows(study: Study, model: Model) -> list[dict[str, Any]]:
+def review_rows(study: Study, model: Model) -> list[Row]:
     """Hide a tenth of the codes, or add as many from other stays, and count how many a worklist of that length finds."""
     ranker, stays = study.ranker(model)
     truth, random = study.truth, np.random.default_rng(0)

@@ -11,10 +11,10 @@ from heteromed.evaluation.study import Entrant, Study
 from heteromed.models.data import Mask
 from heteromed.models.metrics import stay_metrics
 from heteromed_cypher.errors import InputError, choices_hint
+from heteromed_cypher.rows import Row
 from heteromed_cypher.schema import CHAPTERS, KINDS
 from heteromed_cypher.statements import statement
 
-Row = dict[str, Any]
 BREAKDOWNS = ("sex", "age", "ethnicity", "chapter", "rarity", "recurrence")
 _RARITIES = {
     0: "never in training",

@@ -1,7 +1,5 @@
 """Whether probabilities and conformal sets keep their word."""
 
-from typing import Any
-
 import numpy as np
 
 from heteromed.evaluation.study import Study
@@ -9,12 +7,13 @@ from heteromed.models.data import Floats, Mask
 from heteromed.models.metrics import hits_of
 from heteromed.models.ranker import top_columns
 from heteromed.publishing.catalogue import Model
+from heteromed_cypher.rows import Row
 
 _BINS = 10
 _PERCENTS = (30, 50, 70, 80, 90, 95)
 
 
-def calibration_rows(study: Study, model: Model) -> list[dict[str, Any]]:
+def calibration_rows(study: Study, model: Model) -> list[Row]:
     """The reliability curve of each stay's top ten."""
     ranker, stays = study.ranker(model)
     columns, chances = [], []
@@ -25,11 +24,11 @@ def calibration_rows(study: Study, model: Model) -> list[dict[str, Any]]:
     return [{"model": model.name} | row for row in reliability(np.concatenate(chances).ravel(), hits.ravel())]
 
 
-def reliability(chances: Floats, came_true: Mask) -> list[dict[str, Any]]:
+def reliability(chances: Floats, came_true: Mask) -> list[Row]:
     """A row for each tenth of probability, and one for `all`, whose error is their mean by weight."""
     bins = np.minimum(chances * _BINS, _BINS - 1).astype(int)
 
-    def row(label: str, among: Mask) -> dict[str, Any]:
+    def row(label: str, among: Mask) -> Row:
         predicted, observed = float(chances[among].mean(dtype=np.float64)), float(came_true[among].mean())
         counted = {"bin": label, "predictions": int(among.sum())}
         return counted | {"predicted": predicted, "observed": observed, "error": abs(predicted - observed)}
@@ -41,7 +40,7 @@ def reliability(chances: Floats, came_true: Mask) -> list[dict[str, Any]]:
     ]
 
 
-def coverage_rows(study: Study, model: Model) -> list[dict[str, Any]]:
+def coverage_rows(study: Study, model: Model) -> list[Row]:
     ranker, stays = study.ranker(model)
     truth = stays.links[:, ranker.vocabulary.first_diagnosis :]
     percents = [percent for percent in _PERCENTS if percent < len(ranker.thresholds)]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -20,11 +19,10 @@ from heteromed.next_visit.histories import Histories, patients_of, pull_historie
 from heteromed.publishing.catalogue import Model
 from heteromed_cypher.errors import InputError, NotFoundError
 from heteromed_cypher.graph import Graph
-from heteromed_cypher.rows import Rows
+from heteromed_cypher.rows import Row, Rows
 from heteromed_cypher.schema import TRAIN
 from heteromed_cypher.statements import statement
 
-Row = dict[str, Any]
 TABLES = ("summary", "classes", "calibration")
 _MOST_PATIENTS = 100_000
 _HISTORIES = (1, 2, 5, 20)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from heteromed.report import plots
 from heteromed.report.disclosure import Disclosure
-from heteromed.report.parts import Row, Section, Table
+from heteromed.report.parts import Section, Table
+from heteromed_cypher.rows import Row
 
 
 def section(rows: Sequence[Row], subject: str, disclosure: Disclosure) -> Section:

@@ -11,9 +11,10 @@ from heteromed.evaluation.ranking import BREAKDOWNS
 from heteromed.publishing.catalogue import Model
 from heteromed.report import calibration, cases, concept_map, plots, records
 from heteromed.report.disclosure import Disclosure
-from heteromed.report.parts import Block, Row, Section, Table, estimate, verdict
+from heteromed.report.parts import Block, Section, Table, estimate, verdict
 from heteromed_cypher.errors import InputError, NotFoundError
 from heteromed_cypher.graph import Graph
+from heteromed_cypher.rows import Row
 from heteromed_cypher.schema import KINDS, TEST, TRAIN, VALIDATION
 from heteromed_cypher.statements import statement
 

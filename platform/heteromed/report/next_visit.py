@@ -14,9 +14,10 @@ from heteromed.next_visit.histories import Histories, patients_of
 from heteromed.publishing.catalogue import Model
 from heteromed.report import calibration, plots, records
 from heteromed.report.disclosure import WITHHELD, Disclosure
-from heteromed.report.parts import Block, Row, Section, Table, estimate, verdict
+from heteromed.report.parts import Block, Section, Table, estimate, verdict
 from heteromed.report.projections import FEWEST_POINTS, huddles, pca, t_sne
 from heteromed_cypher.graph import Graph
+from heteromed_cypher.rows import Row
 from heteromed_cypher.schema import TRAIN
 
 _MOST_DRAWN = 1500

@@ -16,7 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from heteromed.models.data import Floats
-from heteromed.report.parts import Plot, Row
+from heteromed.report.parts import Plot
+from heteromed_cypher.rows import Row
 
 COLOURS = (
     "#1f5fa8", "#e08a1e", "#2a9d76", "#c8433b", "#8660b5", "#56b4e9", "#8c6239", "#d873ab", "#9aa523", "#5f6b7a",

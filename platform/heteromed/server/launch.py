@@ -7,6 +7,7 @@ import secrets
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from heteromed_cypher.errors import ServerError
 
 _MIB = 1 << 20
 _LEAST_HEAP_MIB = 256
+_MOST_YOUNG_MIB = 1500
 _OPENED_PACKAGES = ("java.nio", "java.io", "sun.nio.ch", "java.lang", "java.util.concurrent")
 
 
@@ -57,9 +59,9 @@ def launch(folder: Path, bolt: int, http: int, own_settings: Path, greeting: str
     settings = (
         _settings(bolt, http, memory) | {"browser.post_connect_cmd": greeting} | _read_settings(own_settings)
     )
-    heap = settings.pop("server.memory.heap.max_size")
+    heap = _bytes(settings.pop("server.memory.heap.max_size"), own_settings)
     # A runaway query is stopped at half of the heap, while others still have room.
-    settings.setdefault("db.memory.transaction.max", str(_bytes(heap, own_settings) // 2))
+    settings.setdefault("db.memory.transaction.max", str(heap // 2))
     (folder / "conf").mkdir(parents=True, exist_ok=True)
     (folder / "conf" / "neo4j.conf").write_text(
         "".join(f"{key}={value}\n" for key, value in settings.items()), "utf-8"
@@ -71,10 +73,7 @@ def launch(folder: Path, bolt: int, http: int, own_settings: Path, greeting: str
         shutil.copyfile(jar, folder / "plugins" / jar.name)
     command = [
         str(JAVA),
-        f"-Xmx{heap}",
-        # Neo4j does not count all of a query's memory. When one fills the heap, G1 soon ends that query alone,
-        # whereas the parallel collector stalls the server for minutes.
-        "-XX:+UseG1GC",
+        *_tuning(heap),
         "-Dio.netty.tryReflectionSetAccessible=true",
         "-Dlog4j2.disable.jmx=true",
         "-Dfile.encoding=UTF-8",
@@ -96,6 +95,24 @@ def launch(folder: Path, bolt: int, http: int, own_settings: Path, greeting: str
             start_new_session=True,
             umask=0o077,
         )
+
+
+def _tuning(heap: int) -> list[str]:
+    young = min(heap // 4, _MOST_YOUNG_MIB * _MIB) // _MIB
+    return [
+        f"-Xmx{heap}",
+        # Neo4j does not count all of a query's memory. When one fills the heap, G1 soon ends that query alone,
+        # whereas the parallel collector stalls the server for minutes.
+        "-XX:+UseG1GC",
+        # Room for a load's transactions to end before they are collected.
+        f"-Xms{2 * young}m",
+        f"-Xmn{young}m",
+        # With less inlining, Java's compiler takes half the time from a young server, and an old one is as fast.
+        "-XX:MaxInlineLevel=6",
+        "-XX:FreqInlineSize=100",
+        "-XX:InlineSmallCode=1000",
+        *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
+    ]
 
 
 def _bytes(heap: str, source: Path) -> int:

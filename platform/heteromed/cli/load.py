@@ -1,18 +1,25 @@
-"""Commands that put records in, and say what is there."""
+"""The `load` commands, one for each format."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from heteromed.cli.shared import all_sections_option, connect, format_option, lexicon_option, printable, show
+from heteromed.cli.shared import (
+    all_sections_option,
+    connect,
+    format_option,
+    lexicon_option,
+    options,
+    printable,
+    show,
+)
 from heteromed_cypher.rows import Rows
 
 if TYPE_CHECKING:
     from heteromed.api import Loaded
 
-_LOAD_OPTIONS = (
+_load_options = options(
     click.option(
         "--split",
         help="Put new patients in train, validation or test; fit divides them between the first two.",
@@ -42,12 +49,21 @@ _LOAD_OPTIONS = (
     ),
     format_option,
 )
+_folders = click.argument("paths", metavar="FOLDER...", nargs=-1, required=True)
+_paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+_without = click.option(
+    "--without", metavar="TABLE", multiple=True, help="Leave out this table of events. Repeatable."
+)
+_ranges = click.option(
+    "--ranges", metavar="FILE", help="Reference ranges for labs that have none: columns code, low and high."
+)
 
 
-def _load_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_LOAD_OPTIONS):
-        command = option(command)
-    return command
+def _kinds(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    for pair in pairs:
+        if not pair.rpartition("=")[0]:
+            raise click.BadParameter(f"{pair!r} is not PREFIX=KIND, such as SNOMED/=diag.")
+    return {prefix: kind for prefix, _, kind in (pair.rpartition("=") for pair in pairs)}
 
 
 @click.group()
@@ -61,14 +77,14 @@ def load() -> None:
 @load.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @_load_options
-def events(**options: Any) -> None:
+def events(**given: Any) -> None:
     """Load CSV, Excel or Parquet files with one row for each event.
 
     Columns: stay, kind and code; optionally patient, start, end, position, system, name, hour, value, priority.
 
     heteromed load events findings.csv diagnoses.csv
     """
-    _load("events", **options)
+    _load("events", **given)
 
 
 @load.command()
@@ -79,44 +95,136 @@ def events(**options: Any) -> None:
 )
 @click.option("--suggest", metavar="FILE", help="Print a starter mapping for this file, and load nothing.")
 @_load_options
-def table(suggest: str | None, **options: Any) -> None:
+def table(suggest: str | None, **given: Any) -> None:
     """Load any wide or long export, as a mapping describes it. PATH is its folder or its files.
 
     heteromed load table --mapping nhamcs nhamcs_ed_2019.csv.gz --split test
     """
-    if bool(suggest) == bool(options["mapping"]):
+    if bool(suggest) == bool(given["mapping"]):
         raise click.UsageError("Give --mapping to load, or --suggest FILE to get a starter mapping.")
     if suggest:
         click.echo("\n".join(map(printable, connect().suggest_mapping(suggest).splitlines())))
     else:
-        _load("table", **options)
+        _load("table", **given)
 
 
 @load.command()
 @click.argument("paths", metavar="FOLDER", nargs=-1, required=True)
-@click.option("--without", metavar="TABLE", multiple=True, help="Leave out this table of events. Repeatable.")
+@_without
 @lexicon_option
 @all_sections_option
 @_load_options
-def mimic3(**options: Any) -> None:
+def mimic3(**given: Any) -> None:
     """Load MIMIC-III: the full release or the demo, gzipped or not.
 
     heteromed load mimic3 mimic-iii-demo
     """
-    _load("mimic3", **options)
+    _load("mimic3", **given)
 
 
 @load.command()
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@_folders
+@_without
 @lexicon_option
 @all_sections_option
 @_load_options
-def notes(**options: Any) -> None:
+def mimic4(**given: Any) -> None:
+    """Load MIMIC-IV. Name the folders of its ED and Note modules too, if you have them.
+
+    heteromed load mimic4 mimiciv/3.1 mimic-iv-ed/2.2 mimic-iv-note/2.2
+    """
+    _load("mimic4", **given)
+
+
+@load.command()
+@_folders
+@_without
+@_ranges
+@_load_options
+def eicu(**given: Any) -> None:
+    """Load the eICU Collaborative Research Database, one stay for each hospital stay.
+
+    heteromed load eicu eicu-crd/2.0 --ranges lab-ranges.csv
+    """
+    _load("eicu", **given)
+
+
+@load.command()
+@_folders
+@_without
+@_ranges
+@lexicon_option
+@all_sections_option
+@_load_options
+def omop(**given: Any) -> None:
+    """Load OMOP CDM 5.3 or 5.4 from CSV or Parquet files. The vocabulary may have a folder of its own.
+
+    heteromed load omop cdm-export vocabulary
+    """
+    _load("omop", **given)
+
+
+@load.command()
+@_paths
+@click.option(
+    "--kind",
+    "kinds",
+    metavar="PREFIX=KIND",
+    multiple=True,
+    callback=_kinds,
+    help="Load codes that start with PREFIX as this kind, or with none leave them out. Repeatable.",
+)
+@click.option(
+    "--window", metavar="DAYS", type=float, help="Cut each subject's time into stays of this length."
+)
+@_ranges
+@_load_options
+def meds(**given: Any) -> None:
+    """Load a MEDS data set, with its own splits.
+
+    heteromed load meds my-meds --kind SNOMED/=diag
+    """
+    _load("meds", **given)
+
+
+@load.command()
+@_paths
+@_ranges
+@lexicon_option
+@all_sections_option
+@_load_options
+def fhir(**given: Any) -> None:
+    """Load FHIR R4: a bulk export's NDJSON files, or bundles, gzipped or not.
+
+    heteromed load fhir bulk-export
+    """
+    _load("fhir", **given)
+
+
+@load.command()
+@_folders
+@_without
+@_ranges
+@_load_options
+def synthea(**given: Any) -> None:
+    """Load Synthea's CSV export.
+
+    heteromed load synthea output/csv
+    """
+    _load("synthea", **given)
+
+
+@load.command()
+@_paths
+@lexicon_option
+@all_sections_option
+@_load_options
+def notes(**given: Any) -> None:
     """Load the symptoms in notes: a table of stay and text, or a folder of STAY.txt files. No text is stored.
 
     heteromed load notes notes.csv --lexicon mined-lexicon.txt
     """
-    _load("notes", **options)
+    _load("notes", **given)
 
 
 @load.command()
@@ -133,8 +241,8 @@ def terminology(name: str, path: str, format: str) -> None:
         click.echo("Notes that are already loaded keep their symptoms until you load them again.", err=True)
 
 
-def _load(source_format: str, /, paths: tuple[str, ...], format: str, dry_run: bool, **options: Any) -> None:
-    show_loaded(connect().load(source_format, *paths, dry_run=dry_run, **options), format, dry_run)
+def _load(source_format: str, /, paths: tuple[str, ...], format: str, dry_run: bool, **given: Any) -> None:
+    show_loaded(connect().load(source_format, *paths, dry_run=dry_run, **given), format, dry_run)
 
 
 def show_loaded(loaded: "Loaded[Rows]", format: str = "table", dry_run: bool = False) -> None:
@@ -155,14 +263,4 @@ def show_loaded(loaded: "Loaded[Rows]", format: str = "table", dry_run: bool = F
         click.echo(printable(line), err=format != "table")
 
 
-@click.command()
-@format_option
-def status(format: str) -> None:
-    """Show what is loaded and trained, what is stale, and what to do next.
-
-    heteromed status
-    """
-    show(connect().status(), format)
-
-
-COMMANDS = (load, status)
+COMMANDS = (load,)
