@@ -17,6 +17,14 @@ from heteromed_cypher.schema import DEFAULT_METAPATHS, KINDS, Metapath
 from heteromed_loaders.writer import plan_load, write_plan
 
 _PROPERTIES = {"hour": "toFloat", "value": "toFloat", "priority": "toInteger"}
+# A whole metapath in one transaction outgrows the default heap.
+_PEER_SETTINGS = """
+dbms.security.allow_csv_import_from_file_urls=true
+server.memory.heap.max_size=14g
+server.memory.pagecache.size=3g
+db.memory.transaction.max=0
+dbms.memory.transaction.total.max=0
+"""
 _LINK_TOTALS = """
 MATCH (:Stay)-[r]->(:Concept)
 RETURN type(r) AS type, count(r), count(r.hour), count(r.value), sum(r.priority) ORDER BY type
@@ -44,15 +52,11 @@ def mimic_files(bench: Bench) -> Iterator[Row]:
 def links_and_metapaths(bench: Bench) -> Iterator[Row]:
     with bench.empty_home() as home:
         our_links, our_pairs = apart(_write, home, bench.files), apart(_build, home)
-    with bench.empty_home("dbms.security.allow_csv_import_from_file_urls=true") as home:
-        peer_links, peer_pairs = (
-            apart(_load_csv, home, bench.files, bench.work),
-            apart(_match_and_merge, home),
-        )
-    links = f"{sum(row[1] for row in our_links.work):,} links and their properties"
-    yield Row(
-        "writing links", our_links, "LOAD CSV, MERGE", peer_links, "2x", same(our_links, peer_links, links)
-    )
+    with bench.empty_home(_PEER_SETTINGS) as home:
+        peer = apart(_load_csv, home, bench.files, bench.work)
+        links = f"{sum(row[1] for row in our_links.work):,} links and their properties"
+        yield Row("writing links", our_links, "LOAD CSV, MERGE", peer, "2x", same(our_links, peer, links))
+        peer_pairs = apart(_match_and_merge, home)
     pairs = f"{sum(row[0] for row in our_pairs.work):,} pairs and their weights"
     yield Row(
         "four metapaths", our_pairs, "MATCH, MERGE", peer_pairs, "3x", same(our_pairs, peer_pairs, pairs)

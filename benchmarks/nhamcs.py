@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 import heteromed
 from benchmarks.bench import Bench
 from benchmarks.measure import Row, Side, apart, timed
+from benchmarks.unsupervised import equal_quality
 from heteromed.models.data import Stays, TrainingData
 from heteromed.models.metrics import hits_of, ranker_hits, summary
 from heteromed.models.ranker import top_columns
@@ -20,6 +21,8 @@ from heteromed.training import fit
 from heteromed_cypher.schema import FINDINGS, KINDS, TEST
 
 _WANTED = 0.355
+# Chosen on validation stays for a quick start. The defaults are for the best end.
+_QUICK = Settings(dimensions=128, learning_rate=0.008, dropout=0.3)
 _CPU = torch.device("cpu")
 
 
@@ -35,13 +38,16 @@ def time_to_quality(bench: Bench) -> Iterator[Row]:
         data = pull_training_data(hm.graph, Settings())
         pulled = pull_links(hm.graph.read, pull_stays(hm.graph.read, TEST, ())[1], list(KINDS), None)
         test = pulled.as_stays(data.vocabulary)[pulled.codes > 0]
-    ours, peer = apart(_ours, data, test), apart(_lightgbm, data, test)
-    check = f"MAP@10 {ours.work:.3f} against {peer.work:.3f}"
-    yield Row(f"time to MAP@10 of {_WANTED}", ours, "LightGBM for each code", peer, "30x", check)
+        yield from equal_quality(data, home)
+    peer = apart(_lightgbm, data, test)
+    for name, settings in (("default settings", Settings()), ("quick settings", _QUICK)):
+        ours = apart(_ours, data, test, settings)
+        check = f"MAP@10 {ours.work:.3f} against {peer.work:.3f}"
+        yield Row(f"time to MAP@10 of {_WANTED}, {name}", ours, "LightGBM for each code", peer, "30x", check)
 
 
-def _ours(data: TrainingData, test: Stays) -> Side:
-    """The default fit, with a look at the test stays after each epoch. Only the last look is on the clock."""
+def _ours(data: TrainingData, test: Stays, settings: Settings) -> Side:
+    """A fit with a look at the test stays after each epoch. Only the last look is on the clock."""
     side, started = Side(), time.perf_counter()
 
     def enough(ranker) -> bool:
@@ -52,7 +58,7 @@ def _ours(data: TrainingData, test: Stays) -> Side:
         started += look.seconds
         return side.work >= _WANTED
 
-    fit(data, Settings(), _CPU, enough)
+    fit(data, settings, _CPU, enough)
     return side
 
 

@@ -35,7 +35,7 @@ def readers(bench: Bench) -> Iterator[Row]:
             whole = rankings()
             times, answers, seconds = _read_during(hm, stays, work)
             if mixed := answers - whole - rankings():
-                raise AssertionError(f"{len(mixed)} answers came from no whole model.")
+                raise AssertionError(f"{len(mixed)} answers came from no whole model, such as {min(mixed)}.")
             facts = f"{len(times) / seconds:,.0f} a second, median {np.median(times) * 1000:.0f} ms"
             return Row(
                 f"{_READERS} readers, {name}: 99th percentile",

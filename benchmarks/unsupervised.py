@@ -22,7 +22,7 @@ from heteromed.training.skipgram import skipgram_step
 PAIRS = 1_000_000
 _GENSIM_PAIRS = 3_000_000
 _PYG_SECONDS = 15
-_MOST_SECONDS = 60
+_MOST_SECONDS = 20
 
 
 def quality(data: TrainingData, vectors: np.ndarray, targets: np.ndarray | None = None) -> float:
@@ -141,19 +141,19 @@ def unsupervised(bench) -> Iterator[Row]:
     import heteromed
     from heteromed.sampling.training_data import pull_training_data
 
-    with heteromed.connect(home := bench.hospital()) as hm:
+    with heteromed.connect(bench.hospital()) as hm:
         data = pull_training_data(hm.graph, Settings())
     stage, our_rate, by_gensim = "a million pairs, 100 negatives", apart(ours, data), apart(gensim, data)
     gensim_rate = Side(by_gensim.seconds * PAIRS / _GENSIM_PAIRS, by_gensim.megabytes)
     yield Row(stage, our_rate, "gensim", gensim_rate, "5x", "pairs of the same path types")
     yield Row(stage, our_rate, "PyG `MetaPath2Vec`", apart(pyg, data), "100x", "batches of 500 links")
-    peers = {"gensim": by_gensim} | {name: apart(gds, data, home, call) for name, call in _GDS_CALLS.items()}
+
+
+def equal_quality(data: TrainingData, home: Path) -> Iterator[Row]:
+    """For real records. On the simulated ones, whose stays have many unrelated codes, every tool is near chance."""
+    peers = {"gensim": apart(gensim, data)}
+    peers |= {name: apart(gds, data, home, call) for name, call in _GDS_CALLS.items()}
     for name, peer in peers.items():
         side = apart(ours_until, data, peer.work)
-        yield Row(
-            "time to equal quality",
-            side,
-            name,
-            peer,
-            check=f"quality {side.work:.3f} against {peer.work:.3f}",
-        )
+        check = f"quality {side.work:.3f} against {peer.work:.3f}"
+        yield Row("time to equal quality", side, name, peer, check=check)

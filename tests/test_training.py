@@ -15,7 +15,7 @@ from heteromed.simulation.arrays import simulated_arrays
 from heteromed.training import fit
 from heteromed.training.bags import Bags, spread
 from heteromed.training.loop import TRAINERS, with_defaults
-from heteromed.training.skipgram import Noise, skipgram_step
+from heteromed.training.skipgram import Noise, PathType, RowAdagrad, skipgram_step
 
 CPU = torch.device("cpu")
 
@@ -74,8 +74,22 @@ def test_the_written_out_skipgram_gradient_is_autograds():
     table = recorder.table.clone().requires_grad_()
     sources, targets, negatives = table[rows].chunk(3)
     log_sigmoid = torch.nn.functional.logsigmoid
-    (-log_sigmoid((sources * targets).sum(1)).sum() - log_sigmoid(-sources @ negatives.T).sum()).backward()
+    true, false = (sources * targets).sum(1) - np.log(3), sources @ negatives.T - np.log(3)
+    (-log_sigmoid(true).sum() - log_sigmoid(-false).sum()).backward()
     assert torch.allclose(recorder.gradient, table.grad, atol=1e-5)
+
+
+def test_skipgram_steps_with_a_hundred_negatives_bring_pairs_together():
+    torch.manual_seed(0)
+    random = np.random.default_rng(0)
+    sources = random.integers(200, size=20_000)
+    # Two in three targets are the source's own, and the others are by chance.
+    targets = 200 + np.where(random.random(20_000) < 2 / 3, sources, random.integers(200, size=20_000))
+    rows = RowAdagrad(torch.randn(400, 32) / 32, 0.05, 0.01)
+    for batch in PathType.of(np.stack([sources, targets], 1), 0.75, CPU).draw(100, 500, 100, 1):
+        skipgram_step(rows, batch, 500)
+    nearest = (rows.table[:200] @ rows.table[200:].T).argmax(dim=1)
+    assert (nearest == torch.arange(200)).float().mean() > 0.9
 
 
 def test_negatives_are_drawn_by_degree_to_a_power():

@@ -1,5 +1,6 @@
 """Skip-gram with negative sampling over typed pairs: the published method's unsupervised step."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,8 +84,10 @@ def skipgram_step(optimiser: RowAdagrad, rows: Tensor, pairs: int) -> None:
         vectors.split(sizes),
         gradients.split(sizes),
     )
-    pull = torch.linalg.vecdot(sources, targets).sigmoid_().sub_(1).unsqueeze(1)
-    push = (sources @ negatives.T).sigmoid_()
+    # Without this bias the vectors are spent on making every product negative, and learn no more than chance.
+    bias = -math.log(len(negatives))
+    pull = torch.linalg.vecdot(sources, targets).add_(bias).sigmoid_().sub_(1).unsqueeze(1)
+    push = (sources @ negatives.T).add_(bias).sigmoid_()
     torch.mul(targets, pull, out=of_sources).addmm_(push, negatives)
     torch.mul(sources, pull, out=of_targets)
     torch.mm(push.T, sources, out=of_negatives)
