@@ -1,7 +1,7 @@
 // Which model answers, and what it was made from
 // Each model's data and settings, whether it is active or stale, and what differs from the one before it.
 // :param {top: 10}
-MATCH (meta:Meta), (model:Model) WHERE model.train_revision IS NOT NULL
+MATCH (meta:Meta), (model:Model) WHERE model.train_revision IS NOT NULL AND NOT EXISTS { (:Leftover {model: model.number}) }
 WITH meta, model ORDER BY model.number DESC LIMIT toInteger($top)
 WITH meta, model, COLLECT {
   MATCH (earlier:Model {task: model.task}) WHERE earlier.number < model.number RETURN earlier ORDER BY earlier.number DESC

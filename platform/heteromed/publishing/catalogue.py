@@ -165,9 +165,12 @@ def begin(graph: Graph, settings: Settings, name: str | None, stays: int) -> dic
 
 def finish(graph: Graph, properties: dict[str, Any], activate: bool = True) -> None:
     """The Model node comes last, so that no query can meet half of a model."""
+    # Neo4j updates its indexes at the very end of a commit. In the same one as the pointer, the node could not yet
+    # be found by its name, and queries would have no answer meanwhile.
+    graph.write(statement("models/create"), properties=properties)
 
     def work(transaction: Transaction) -> None:
-        transaction.run(statement("models/create"), properties=properties)
+        transaction.run(statement("models/delete_leftover"), number=properties["number"])
         if activate:
             _point_at(transaction, properties["name"], properties["task"])
 
@@ -192,9 +195,10 @@ def drop(graph: Graph, model: Model) -> None:
 def sweep(graph: Graph) -> None:
     """Remove what dropped models and interrupted publications left."""
     for number, task in graph.read(statement("models/leftovers")).values:
+        graph.write(statement("models/delete_unfinished"), number=number)
         names = stored_names(number, task)
         for index in (name for key, name in names.items() if key.endswith("index")):
             graph.write(statement("models/drop_index", index=index))
         nulls = dict.fromkeys(name for key, name in names.items() if key.endswith("property"))
         graph.write(statement("models/sweep", labels=_CARRIERS[task]), nulls=nulls)
-        graph.write(statement("models/swept"), number=number)
+        graph.write(statement("models/delete_leftover"), number=number)
