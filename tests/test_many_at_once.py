@@ -1,6 +1,9 @@
 """Readers, writers and runaway queries do not harm each other."""
 
+import os
+import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import neo4j
@@ -13,6 +16,7 @@ from heteromed_cypher.catalogue import query_named
 from heteromed_cypher.writing import sole_writer
 
 RANK = query_named("rank").text
+ENDLESS = "MATCH (a), (b), (c), (d), (e), (f) WHERE a.id < f.id RETURN count(b.id + c.id + d.id + e.id)"
 
 
 def ranking(hm, stay):
@@ -39,6 +43,19 @@ def test_sixteen_readers_never_fail_or_mix_models_during_a_load_and_a_publicatio
     for stay, first, reader in zip(stays, old, readers, strict=True):
         assert len(reader.result()) == 2
         assert reader.result() == {first, ranking(trained, stay)}
+
+
+def test_a_model_can_be_found_before_the_pointer_moves_but_is_listed_only_after(trained, monkeypatch):
+    def stop_short(transaction, name, task):
+        assert trained.graph.read("RETURN EXISTS { (:Model {name: 'new'}) }").scalar()
+        raise InterruptedError
+
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr("heteromed.publishing.catalogue._point_at", stop_short)
+        trained.train(name="new", epochs=1, dimensions=8)
+    assert set(trained.models()["name"]) == set(trained.query("models")["name"]) == {"old", "next"}
+    trained.train(name="new", epochs=1, dimensions=8)
+    assert trained.models().set_index("name")["active"].to_dict() == {"old": False, "next": True, "new": True}
 
 
 def test_two_writers_of_the_same_stays_give_what_one_would(hm, tmp_path):
@@ -69,13 +86,12 @@ def test_a_writer_that_has_lost_its_lock_writes_no_more(hm):
 
 
 def test_an_endless_query_is_stopped_while_others_are_answered(trained):
-    endless = "MATCH (a), (b), (c), (d), (e), (f) WHERE a.id < f.id RETURN count(b.id + c.id + d.id + e.id)"
     expected, answers = ranking(trained, "s0-0"), []
 
     def run_away():
         # The server's own limit is an hour.
         with trained.graph.session() as session:
-            session.run(neo4j.Query(endless, timeout=1)).consume()
+            session.run(neo4j.Query(ENDLESS, timeout=1)).consume()
 
     with ThreadPoolExecutor() as pool:
         runaway = pool.submit(run_away)
@@ -84,3 +100,27 @@ def test_an_endless_query_is_stopped_while_others_are_answered(trained):
     assert set(answers) == {expected}
     with pytest.raises(QueryError, match="ran too long"):
         runaway.result()
+
+
+def test_ctrl_c_ends_an_endless_query_here_and_on_the_server(trained):
+    def is_running():
+        queries = trained.graph.read("SHOW TRANSACTIONS YIELD currentQuery").column("currentQuery")
+        return ENDLESS in queries
+
+    def interrupt():
+        while not is_running():
+            time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    expected, usual = ranking(trained, "s0-0"), signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            trained.query(ENDLESS)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    deadline = time.monotonic() + 30
+    while is_running():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert ranking(trained, "s0-0") == expected

@@ -1,5 +1,6 @@
 """Connect to Neo4j, run statements, and turn the driver's errors into ours."""
 
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -104,7 +105,13 @@ class Graph:
                 database=self.address.database, default_access_mode=mode, fetch_size=-1
             ) as session,
         ):
-            yield session
+            try:
+                yield session
+            except KeyboardInterrupt:
+                # Closing would wait for the query, on a connection that may be in the middle of a message.
+                # A cancelled session drops its connection instead, and the server then ends the query.
+                session.__exit__(CancelledError, None, None)
+                raise
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:

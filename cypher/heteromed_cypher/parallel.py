@@ -26,3 +26,9 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def uninterrupted(work: Callable[[], R]) -> R:
+    """Ctrl-C reaches only the main thread, so it takes effect once this work has ended."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()

@@ -1,13 +1,18 @@
 """The GDS client, over our own connection."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 from graphdatascience import GraphDataScience
 
 from heteromed_cypher.errors import ServerError
 from heteromed_cypher.graph import Graph
+from heteromed_cypher.parallel import uninterrupted
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.statements import statement
+
+T = TypeVar("T")
 
 
 class GdsClient:
@@ -19,12 +24,15 @@ class GdsClient:
                 "Install GDS 2.13 there, or unset NEO4J_URI to use the managed database."
             )
         self._graph = graph
-        with graph.explaining_errors():
-            self.client = GraphDataScience(
-                graph.driver, database=graph.address.database, arrow=False, show_progress=False
-            )
+        self.client = self._call(
+            GraphDataScience, graph.driver, database=graph.address.database, arrow=False, show_progress=False
+        )
 
     def read(self, cypher: str, /, **parameters: Any) -> Rows:
-        with self._graph.explaining_errors():
-            frame = self.client.run_cypher(cypher, parameters, mode="READ", auto_commit=True)
+        frame = self._call(self.client.run_cypher, cypher, parameters, mode="READ", auto_commit=True)
         return Rows(list(frame.columns), list(frame.itertuples(index=False)))
+
+    def _call(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+        # The client opens its own sessions, which Ctrl-C would leave in the middle of a message.
+        with self._graph.explaining_errors():
+            return uninterrupted(partial(function, *arguments, **options))
