@@ -94,11 +94,7 @@ def least_stays(bench: Bench) -> Iterator[Row]:
             with timed() as side:
                 pairs = hm.build_metapaths(min_stays=least)["pairs"].sum()
             data = pull_training_data(hm.graph, Settings())
-            maps = {
-                preset: fit(data, Settings(preset=preset), _CPU).validation_map
-                for preset in ("default", "paper")
-            }
+            merit = fit(data, Settings(), _CPU).validation_map
             placed = len(np.unique(data.walks["symp-diag"][:, 1]))
-            found = ", ".join(f"{preset} {value:.4f}" for preset, value in maps.items())
-            check = f"{pairs:,} pairs; {placed:,} diagnoses in symp-diag walks; validation MAP@10 {found}"
+            check = f"{pairs:,} pairs; {placed:,} diagnoses in symp-diag walks; validation MAP@10 {merit:.4f}"
             yield Row(f"NHAMCS metapaths, --min-stays {least}", side, check=check)

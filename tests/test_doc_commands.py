@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from helpers import write_csv
+from helpers import clinic_rows, load_rows, write_csv
 from heteromed.cli import main
 from heteromed.server.home import Home
 from heteromed.simulation import simulate
@@ -79,6 +79,8 @@ def test_the_way_from_the_mimic_demo_to_exports(run, hm, real_data):
     stays = hm.query("MATCH (s:Stay) RETURN s.id AS id")["id"]
     write_csv(Path("notes.csv"), ["stay", "text"], [[stay, text] for stay in stays])
     run(["heteromed load notes notes.csv"])
+    # None of the demo's test patients comes back.
+    load_rows(hm, Path(), clinic_rows(24), split="test")
     run([line for page in ON_MIMIC for line in commands(page) if "nhamcs" not in line])
     for program in (block for page in ON_MIMIC for block in blocks(page, "python")):
         exec(program, {"hm": hm})
