@@ -16,6 +16,7 @@ import pytest
 import heteromed
 from helpers import clinic_rows, load_rows, records_snapshot, run_of, server_pid, small_home, wipe
 from heteromed import QueryError, ServerError
+from heteromed.sampling.gds import GdsClient
 from heteromed_cypher.writing import sole_writer
 
 pytestmark = pytest.mark.managed
@@ -103,3 +104,11 @@ def test_a_full_disk_and_a_restart_among_squatters_lose_nothing(home, tmp_path):
         assert records_snapshot(hm) == whole
         with pytest.raises(ServerError, match="lacks the Graph Data Science plugin"):
             hm.train()
+
+
+def test_the_gds_client_gives_up_on_a_server_that_has_stopped(home):
+    with heteromed.connect(home.folder) as hm:
+        gds = GdsClient(hm.graph)
+        home.stop()
+        with pytest.raises(heteromed.ServerError, match="cannot be reached"):
+            gds.read("RETURN 1")

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from graphdatascience import GraphDataScience
+from graphdatascience.error.unable_to_connect import UnableToConnectError
 
 from heteromed_cypher.errors import ServerError
 from heteromed_cypher.graph import Graph
@@ -17,7 +18,6 @@ T = TypeVar("T")
 
 class GdsClient:
     def __init__(self, graph: Graph) -> None:
-        # Asked first, because the client would retry a dead server for ten minutes.
         if not graph.read(statement("training/has_gds")).scalar():
             raise ServerError(
                 f"Neo4j at {graph.address.uri} lacks the Graph Data Science plugin, which training needs. "
@@ -29,10 +29,14 @@ class GdsClient:
         )
 
     def read(self, cypher: str, /, **parameters: Any) -> Rows:
-        frame = self._call(self.client.run_cypher, cypher, parameters, mode="READ", auto_commit=True)
+        # With auto_commit, the client would retry a dead server for ten minutes.
+        frame = self._call(self.client.run_cypher, cypher, parameters, mode="READ", auto_commit=False)
         return Rows(list(frame.columns), list(frame.itertuples(index=False)))
 
     def _call(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
         # The client opens its own sessions, which Ctrl-C would leave in the middle of a message.
         with self._graph.explaining_errors():
-            return uninterrupted(partial(function, *arguments, **options))
+            try:
+                return uninterrupted(partial(function, *arguments, **options))
+            except UnableToConnectError as error:
+                raise error.__context__ or error from None
