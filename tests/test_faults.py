@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
+from pathlib import Path
 
+import psutil
 import pytest
 
 import faults
@@ -176,6 +178,22 @@ def test_an_unload_that_stopped_while_dropping_a_model_is_finished(trials, monke
         hm.unload("clinic")
     assert trials.run(words).exit_code == 0
     assert trials.state() == after
+
+
+@pytest.mark.soak
+def test_a_recovered_index_still_ranks_every_diagnosis(hm):
+    """Recovery replays these restores into one piece of the index, where the outdated entries count too."""
+    hm.restore(backup := Path(__file__).parent / "data" / "format-1.zip")
+    hm.close()
+    hm.home.stop()
+    for _ in range(2):
+        hm.restore(backup, replace=True)
+    stay = hm.query("MATCH (s:Stay) RETURN min(s.id)").iat[0, 0]
+    expected = hm.rank(stay, top=10_000)
+    psutil.Process(pid := server_pid(hm.home)).kill()
+    faults.wait_for_end(pid)
+    hm.close()
+    assert list(hm.rank(stay, top=10_000)["code"]) == list(expected["code"])
 
 
 @pytest.mark.soak

@@ -19,9 +19,10 @@ WITH model, terms, offset, [i IN range(0, size(offset) - 1) |
 ] AS sums
 WITH model, CASE WHEN model.relu THEN [x IN sums | CASE WHEN x > 0 THEN x ELSE 0.0 END] ELSE sums END + [1.0, 0.0] AS stay
 // Diagnosis vectors end in their bias and a filler that evens their lengths, so cosines are scaled scores.
-// Asked for more entries than it has, the index reads them all, and the answer is exact.
+// Asked for more entries than it has, the index reads them all, and the answer is exact. After a crash it can also
+// hold outdated copies, hence the wide margin.
 CALL (model, stay) {
-  CALL db.index.vector.queryNodes(model.diagnosis_index, model.diagnoses + 1, stay) YIELD node, score
+  CALL db.index.vector.queryNodes(model.diagnosis_index, 20 * model.diagnoses + 1000, stay) YIELD node, score
   RETURN collect(node) AS diagnoses, collect(score) AS similarities
 }
 WITH model, stay, diagnoses, similarities, similarities[0] AS best,

@@ -46,7 +46,7 @@ CALL (model, typed) {
   // Diagnosis vectors end in their bias and a filler that evens their lengths, so cosines are scaled scores.
   // Asked for more entries than it has, the index reads them all, and the answer is exact.
   CALL (model, stay) {
-    CALL db.index.vector.queryNodes(model.diagnosis_index, model.diagnoses + 1, stay) YIELD node, score
+    CALL db.index.vector.queryNodes(model.diagnosis_index, 20 * model.diagnoses + 1000, stay) YIELD node, score
     RETURN collect(node) AS diagnoses, collect(score) AS similarities
   }
   WITH model, stay, diagnoses, similarities, similarities[0] AS best,
