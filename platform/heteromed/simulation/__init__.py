@@ -13,7 +13,8 @@ from heteromed.simulation.tables import mimic_tables
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_loaders.sources.mimic3 import SIMULATION_MARKER
 
-_LARGEST_HOSPITAL = 5_000_000
+# That many take about 15 GB.
+_LARGEST_HOSPITAL = 1_000_000
 
 
 def simulate(folder: Path, stays: int, seed: int = 0, form: str = "mimic3") -> None:
