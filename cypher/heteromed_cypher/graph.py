@@ -110,7 +110,7 @@ class Graph:
             except KeyboardInterrupt:
                 # Closing would wait for the query, on a connection that may be in the middle of a message.
                 # A cancelled session drops its connection instead, and the server then ends the query.
-                session.__exit__(CancelledError, None, None)
+                session.__exit__(CancelledError, None, None)  # type: ignore[no-untyped-call]
                 raise
 
     @contextmanager

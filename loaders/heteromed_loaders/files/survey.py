@@ -6,10 +6,11 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from gzip import BadGzipFile
 from pathlib import Path
 from typing import IO, Any
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 
 from heteromed_cypher.errors import InputError
 from heteromed_loaders import limits
@@ -75,8 +76,8 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
             is_gzip = file.peek(2).startswith(b"\x1f\x8b")
-            yield io.BufferedReader(_Unpacking(path, igzip.GzipFile(fileobj=file))) if is_gzip else file
-    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
+            yield io.BufferedReader(_Unpacking(path, file)) if is_gzip else file
+    except (EOFError, igzip_lib.IsalError, BadGzipFile) as error:
         raise InputError(f"{path} is a truncated or damaged gzip file ({error}). Copy it again.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
@@ -91,8 +92,9 @@ def check_unpacked_size(path: Path, size: int) -> None:
 
 
 class _Unpacking(io.RawIOBase):
-    def __init__(self, path: Path, packed: igzip.GzipFile) -> None:
-        self._path, self._packed, self._size = path, packed, 0
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self._path, self._size = path, 0
+        self._packed = igzip.GzipFile(fileobj=file)  # type: ignore[no-untyped-call]
 
     def readable(self) -> bool:
         return True
