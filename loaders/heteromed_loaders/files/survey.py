@@ -77,7 +77,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         with path.open("rb") as file:
             is_gzip = file.peek(2).startswith(b"\x1f\x8b")
             yield io.BufferedReader(_Unpacking(path, file)) if is_gzip else file
-    except (EOFError, igzip_lib.IsalError, BadGzipFile) as error:
+    except (EOFError, igzip_lib.IsalError, BadGzipFile) as error:  # type: ignore[misc]
         raise InputError(f"{path} is a truncated or damaged gzip file ({error}). Copy it again.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
