@@ -78,6 +78,14 @@ def test_a_query_that_outgrows_the_heap_fails_alone(home, cypher):
         assert hm.graph.write("CREATE (n) DELETE n RETURN 1").scalar() == 1
 
 
+def test_the_gds_client_gives_up_on_a_server_that_has_stopped(home):
+    with heteromed.connect(home.folder) as hm:
+        gds = GdsClient(hm.graph)
+        home.stop()
+        with pytest.raises(ServerError, match="cannot be reached"):
+            gds.read("RETURN 1")
+
+
 def test_a_full_disk_and_a_restart_among_squatters_lose_nothing(home, tmp_path):
     with heteromed.connect(home.folder) as hm:
         load_rows(hm, tmp_path, clinic_rows(200))
@@ -104,11 +112,3 @@ def test_a_full_disk_and_a_restart_among_squatters_lose_nothing(home, tmp_path):
         assert records_snapshot(hm) == whole
         with pytest.raises(ServerError, match="lacks the Graph Data Science plugin"):
             hm.train()
-
-
-def test_the_gds_client_gives_up_on_a_server_that_has_stopped(home):
-    with heteromed.connect(home.folder) as hm:
-        gds = GdsClient(hm.graph)
-        home.stop()
-        with pytest.raises(heteromed.ServerError, match="cannot be reached"):
-            gds.read("RETURN 1")
