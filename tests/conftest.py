@@ -52,11 +52,12 @@ def pytest_itemcollected(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """The longest groups start first, so that both workers end together."""
+    """The longest groups start first, so that both workers end together.
+
+    An own server needs this order too: it holds the hospital first, and is erased after that.
+    """
     items.sort(key=lambda item: (item.path.stem != "test_nhamcs", "hospital" not in item.fixturenames))
     if config.getoption("--erase-server"):
-        # One server cannot be both of the `homes`, so it holds the hospital first and is erased after that.
-        items.sort(key=lambda item: "hospital" not in item.fixturenames)
         for item in items:
             if item.get_closest_marker("managed") or {"hm", "hospital"} <= set(item.fixturenames):
                 item.add_marker(pytest.mark.skip(reason="It needs the managed database, or two servers."))

@@ -10,6 +10,7 @@ import pytest
 
 from helpers import clinic_rows, load_rows, snapshot, write_csv
 from heteromed.cli import main
+from heteromed.server.home import own_server
 
 
 def commands(group=main):
@@ -142,6 +143,7 @@ def test_the_variables_point_commands_at_another_server(hm, hospital, cli):
 
 def test_the_demo_runs_the_main_job_but_never_joins_real_records(hm, cli, tmp_path):
     output = cli(hm, "demo", "--stays", 200).stdout
-    assert all(text in output for text in ("simulated", "popularity", "Before any finding", "Browser"))
+    browser = "Browser of your own server" if own_server() else "/browser/"
+    assert all(text in output for text in ("simulated", "popularity", "Before any finding", browser))
     load_rows(hm, tmp_path, clinic_rows(1))
     assert "holds other records" in cli(hm, "demo", "--stays", 200).stderr

@@ -15,7 +15,7 @@ from heteromed.cli import main
 from heteromed.server.home import Home
 from heteromed.simulation import simulate
 from heteromed.training.stopping import Stopper
-from test_docs import PAGES, example
+from test_docs import PAGES, blocks, example
 
 ON_MIMIC = ("README", "graph", "models", "evidence", "report", "next-visit", "notes", "queries", "workbench")
 ON_OTHER_FILES = ("loading", "sources", "results", "operations")
@@ -26,11 +26,6 @@ ELSEWHERE = {
     "heteromed demo": "test_cli.py",
     "server jars": "test_jars.py",
 }
-
-
-def blocks(page, language):
-    (path,) = (path for path in PAGES if path.stem == page)
-    return re.findall(rf"```{language}\n(.*?)```", path.read_text(), re.DOTALL)
 
 
 def commands(page):

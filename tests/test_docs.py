@@ -17,8 +17,13 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def blocks(page, language):
+    (path,) = (path for path in PAGES if path.stem == page)
+    return re.findall(rf"```{language}\n(.*?)```", path.read_text(), re.DOTALL)
+
+
 def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+    return blocks(Path(page).stem, language)[0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
