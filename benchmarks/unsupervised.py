@@ -66,7 +66,7 @@ def ours_until(data: TrainingData, wanted: float) -> Side:
     return side
 
 
-def gensim(data: TrainingData) -> Side:
+def gensim(data: TrainingData, scored: bool = False) -> Side:
     """The same pairs, each a sentence of two words, which gensim trains in both directions."""
     from gensim.models import Word2Vec
 
@@ -81,9 +81,10 @@ def gensim(data: TrainingData) -> Side:
         model.build_vocab(corpus_file=corpus)
         with timed() as side:
             model.train(corpus_file=corpus, total_words=model.corpus_total_words, epochs=1)
-    rows = [model.wv.key_to_index.get(str(row), 0) for row in range(len(data.vocabulary))]
-    vectors = model.wv.vectors[rows]
-    side.work = max(quality(data, vectors), quality(data, vectors, model.syn1neg[rows]))
+    if scored:
+        rows = [model.wv.key_to_index.get(str(row), 0) for row in range(len(data.vocabulary))]
+        vectors = model.wv.vectors[rows]
+        side.work = max(quality(data, vectors), quality(data, vectors, model.syn1neg[rows]))
     return side
 
 
@@ -151,7 +152,7 @@ def unsupervised(bench) -> Iterator[Row]:
 
 def equal_quality(data: TrainingData, home: Path) -> Iterator[Row]:
     """For real records. On the simulated ones, whose stays have many unrelated codes, every tool is near chance."""
-    peers = {"gensim": apart(gensim, data)}
+    peers = {"gensim": apart(gensim, data, True)}
     peers |= {name: apart(gds, data, home, call) for name, call in _GDS_CALLS.items()}
     for name, peer in peers.items():
         side = apart(ours_until, data, peer.work)

@@ -45,7 +45,7 @@ def simulate(folder: Path, stays: int, seed: int, form: str) -> None:
 @click.command()
 @click.option(
     "--stays",
-    type=click.IntRange(100, 1_000_000),
+    type=click.IntRange(100),
     default=1500,
     show_default=True,
     help="The hospital's size.",

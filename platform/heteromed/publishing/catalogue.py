@@ -79,7 +79,8 @@ class Model:
 
 
 def all_models(graph: Graph) -> list[Model]:
-    rows: list[dict[str, Any]] = graph.read(statement("models/list")).column("model")
+    pointers = list(MODEL_POINTERS.values())
+    rows: list[dict[str, Any]] = graph.read(statement("models/list"), pointers=pointers).column("model")
     return [Model(settings=Settings.from_json(row.pop("settings")), **row) for row in rows]
 
 

@@ -46,7 +46,8 @@ def simulate(folder: Path, stays: int, seed: int = 0, form: str = "mimic3") -> N
 def _hospital_tables(stays: int, random: np.random.Generator) -> Iterable[tuple[str, pl.DataFrame]]:
     if stays > _LARGEST_HOSPITAL:
         raise InputError(
-            f"A hospital is simulated in memory, up to {_LARGEST_HOSPITAL:,} stays. Use --form state."
+            f"A hospital is simulated in memory, up to {_LARGEST_HOSPITAL:,} stays. "
+            "For more, use `simulate --form state`."
         )
     clinic = Clinic(scale=min(stays / PAPER_SCALE, 1))
     admissions = draw_stays(stays, random)
