@@ -1,6 +1,5 @@
 """Each format's rate of reading beside MIMIC-III's, and the memory that MIMIC-IV's largest table takes."""
 
-import gzip
 import json
 import re
 import shutil
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+from isal import igzip
 
 from benchmarks.bench import Bench, cli
 from benchmarks.measure import Row, Side, apart
@@ -114,7 +114,7 @@ def _repeated(bench: Bench, sample: Sample, wanted: int, of: str = "") -> tuple[
         elif path.suffix == ".parquet":
             pl.concat(parts).write_parquet(target)
         else:
-            with gzip.open(target, "wb", compresslevel=1) as file:
+            with igzip.open(target, "wb", compresslevel=1) as file:
                 for number, part in enumerate(parts):
                     file.write(part.write_csv(include_header=number == 0).encode())
     return folder, rows * copies
@@ -130,11 +130,11 @@ def _repeated_fhir(bench: Bench, wanted: int) -> tuple[Path, int]:
     folder = bench.work / "repeated-fhir"
     folder.mkdir(exist_ok=True)
     paths = (bench.data / "fhir-bulk-10-patients").glob("[A-Z]*.ndjson.gz")
-    texts = {path.name: gzip.decompress(path.read_bytes()) for path in paths}
+    texts = {path.name: igzip.decompress(path.read_bytes()) for path in paths}
     resources = sum(text.count(b"\n") for text in texts.values())
     copies = -(-wanted // resources)
     for name, text in texts.items():
-        with gzip.open(folder / name, "wb", compresslevel=1) as file:
+        with igzip.open(folder / name, "wb", compresslevel=1) as file:
             for number in range(copies):
                 file.write(_UUID.sub(rb"\g<0>-%d" % number, text))
     return folder, resources * copies
