@@ -1,5 +1,6 @@
 import csv
 import gzip
+import json
 
 import pytest
 from click.testing import CliRunner
@@ -164,6 +165,69 @@ def test_other_files_join_by_stay_or_by_patient(tmp_path):
     }
 
 
+def test_free_text_gives_only_the_symptoms_that_are_present(tmp_path):
+    records = read(
+        tmp_path,
+        """
+        file = "visits.csv"
+        where = { site = "north" }
+        stay = { id = "visit" }
+        symp = [
+          { columns = "complaint*", free_text = true, hour = -1 },
+          { file = "notes.csv", join = { stay = "of" }, where = { type = "triage" }, columns = "words", free_text = true },
+        ]
+        """,
+        visits="visit,site,complaint1,complaint2\n1,north,Mr Doe: no fever,cough\n2,north,,\n3,south,nausea,\n",
+        notes="of,type,words\n2,triage,pneumonia with chest pain\n2,discharge,headache\n",
+    )
+    assert links_of(records) == {
+        ("1", "symp:local:cough"): (-1, None, 1),
+        ("2", "symp:local:chest pain"): (None, None, 1),
+    }
+    assert records.left_out == {
+        ("visits.csv", "stay", "excluded by `where`"): 1,
+        ("visits.csv", "note", "no text"): 1,
+        ("notes.csv", "note", "excluded by `where`"): 1,
+    }
+
+
+CASES = [
+    {"id": 1, "text": "a bad cough", "dx": ["J18.9", "I10"], "drugs": ["a; b", None], "ward": {"floor": 2}},
+    {"id": 2, "text": "no fever today", "dx": [], "drugs": None, "ward": {"floor": 3}},
+]
+
+
+def read_cases(tmp_path, mapping=None):
+    (tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, CASES)))
+    (tmp_path / "export.toml").write_text(mapping or suggest_mapping(tmp_path / "cases.jsonl"))
+    return reduced("table", tmp_path / "cases.jsonl", mapping=tmp_path / "export.toml")
+
+
+def test_a_column_of_lists_gives_each_item(tmp_path):
+    mapping = 'stay = { id = "id" }\ndiag = [{ columns = "dx", system = "icd10cm" }]\npres = [{ columns = "drugs" }]'
+    assert links_of(read_cases(tmp_path, mapping)) == {
+        ("1", "diag:icd10cm:J18.9"): (None, None, 1),
+        ("1", "diag:icd10cm:I10"): (None, None, 2),
+        ("1", "pres:local:a; b"): (None, None, None),
+    }
+
+
+@pytest.mark.parametrize(
+    "rest", ['}\nhist = [{ columns = "ward" }]', ', place = "dx" }\nhist = [{ columns = "text" }]']
+)
+def test_other_nested_cells_are_not_taken_for_empty(tmp_path, rest):
+    with pytest.raises(
+        InputError, match=r"cases\.jsonl, column '(ward|dx)': its cells hold lists or objects"
+    ):
+        read_cases(tmp_path, 'stay = { id = "id" ' + rest)
+
+
+def test_the_suggestion_knows_lists_and_free_text(tmp_path):
+    assert {concept for _, concept in links_of(read_cases(tmp_path))} == {
+        "symp:local:cough", "diag:icd10cm:J18.9", "diag:icd10cm:I10", "pres:local:a", "pres:local:b",
+    }  # fmt: skip
+
+
 @pytest.mark.parametrize(
     ("mapping", "message"),
     [
@@ -177,6 +241,15 @@ def test_other_files_join_by_stay_or_by_patient(tmp_path):
         (
             STAY + 'diag = [{ columns = "DX1", values = { "*" = "{colum}" } }]',
             "may hold {column} and {value}",
+        ),
+        (STAY + 'hist = [{ columns = "site", free_text = true }]', "Move that hist rule to symp"),
+        (
+            STAY + 'symp = [{ columns = "site", free_text = true, separator = ";" }]',
+            "combined with separator",
+        ),
+        (
+            STAY + 'symp = [{ columns = "site", free_text = true, hour = "when" }]',
+            "needs a number as its hour",
         ),
         (STAY + "diag = [", "not valid TOML"),
         ('file = "visits.csv"\nstay = { patient = "person" }', "stay needs an id"),
@@ -196,6 +269,7 @@ def test_a_wrong_mapping_is_explained(tmp_path, mapping, message):
         ("nhamcs", "nhamcs-ed", 90_808, 0, 89_296),
         ("meps-icd9", "meps-visits", 137_773, 71_171, 124_894),
         ("meps-icd10", "meps-visits", 606_928, 52_446, 449_252),
+        ("codiesp", "codiesp-en", 379, 0, 379),
         ("nhds", "nhds-2010", 151_551, 0, 151_551),
     ],
 )

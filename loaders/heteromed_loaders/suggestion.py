@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from heteromed_cypher.errors import InputError
-from heteromed_loaders.files import Files, Text, column_key, spellings
+from heteromed_loaders.files import Files, Items, Text, column_key, spellings
 from heteromed_loaders.files.cells import EMPTY_WORDS
 from heteromed_loaders.terminology import icd
 from heteromed_loaders.terminology.codes import ICD9, ICD10, ICD10_PROCEDURES, canonical_code
@@ -33,8 +33,9 @@ _NO_COUNT = r"(?!n_|num|.*count)"
 _DIAGNOSIS = rf"{_NO_COUNT}(?!.*adm).*(dx|diag|icd|ecause|e_?code).*"
 _PROCEDURE = rf"{_NO_COUNT}(.*_)?(pr_?\d+|proc.*|cpt.*|pcs.*)"
 _LISTS = {"symp": r".*(complaint|symptom|rfv|reason).*", "pres": r".*(drug|medication|meds|rx).*"}
+_FREE_TEXT = r".*(complaint|symptom|reason|triage|narrative|hpi).*|text|note_text"
 _HISTORY = r"(hx|history|pmh|prior).*"
-_VITAL = r"(.*_)?(pulse|heart_?rate|hr|temp|temperature|resp|rr|sbp|dbp|bp|systolic|diastolic|spo2|o2sat|pain)(_.*)?"
+_VITAL = r"(.*_)?(pulse|heart_?rate|hr|temp|temperature|resp(_?rate)?|rr|sbp|dbp|bp|systolic|diastolic|spo2|o2sat|pain)(_.*)?"
 
 
 def suggest_mapping(path: Path) -> str:
@@ -61,6 +62,7 @@ def suggest_mapping(path: Path) -> str:
         columns = sample.take(pattern, _are_codes, empty=True)
         cells = [cell for name in columns for cell in sample.cells[name]]
         add(kind, columns, _separator(cells) + _system(kind, systems, cells))
+    add("symp", sample.take(_FREE_TEXT, _are_free_texts), ", free_text = true")
     for kind, pattern in _LISTS.items():
         columns = sample.take(pattern, lambda cells: not _are_flags(cells) and not _are_counts(cells))
         add(kind, columns, _separator([cell for name in columns for cell in sample.cells[name]]))
@@ -80,7 +82,8 @@ class _Sample:
         self.free = [
             it for it in table.header if it and keys[column_key(it)] == 1 and Text(it).columns == [it]
         ]
-        stream = table.stream({f"c{place}": Text(name, EMPTY_WORDS) for place, name in enumerate(self.free)})
+        self.free = [it for it in self.free if not table.is_nested(it) or table.is_list(it)]
+        stream = table.stream({f"c{n}": Items(name, EMPTY_WORDS, "|") for n, name in enumerate(self.free)})
         rows = list(islice(stream, _SAMPLED_CELLS // len(table.header)))
         if not rows or not self.free:
             raise InputError(f"{path} needs a header and some rows to guess from.")
@@ -216,6 +219,12 @@ def _are_codes(cells: Sequence[str]) -> bool:
         bool(re.fullmatch(r"(?=.*\d)[\w.,;| -]+", cell)) and not re.search("[a-z]{3}", cell) for cell in cells
     )
     return 2 * coded > len(cells) and not _are_counts(cells) and not _are_flags(cells)
+
+
+def _are_free_texts(cells: Sequence[str]) -> bool:
+    """Several words in most cells, and few cells alike, whereas a pick list repeats itself."""
+    items = [item.strip().lower() for cell in cells for item in re.split("[;|]", cell)]
+    return 2 * sum(" " in item for item in items) > len(items) and 3 * len(set(items)) > len(items)
 
 
 def _are_times(cells: Sequence[str]) -> bool:

@@ -1,6 +1,6 @@
 """Tables on disk as lazy frames. This is the only part of reading that knows the engine."""
 
-from heteromed_loaders.files.cells import Cell, DateOrder, Id, Number, Text, Time, Whole, column_key
+from heteromed_loaders.files.cells import Cell, DateOrder, Id, Items, Number, Text, Time, Whole, column_key
 from heteromed_loaders.files.frames import Frame, chunks, split_items
 from heteromed_loaders.files.table import Files, Table, reading
 
@@ -10,6 +10,7 @@ __all__ = [
     "Files",
     "Frame",
     "Id",
+    "Items",
     "Number",
     "Table",
     "Text",

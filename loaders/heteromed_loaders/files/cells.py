@@ -56,6 +56,13 @@ class Id(Text):
     missing: tuple[str, ...] = (*EMPTY_WORDS, "-")
 
 
+@dataclass(frozen=True)
+class Items(Text):
+    """Text, or a list of Parquet or JSON with this between its items."""
+
+    separator: str = ""
+
+
 class Number(Cell):
     pass
 

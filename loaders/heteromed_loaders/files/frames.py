@@ -29,12 +29,12 @@ def spark_engine() -> "type[Spark]":
     return Spark
 
 
-def chunks(frame: Frame) -> Iterator[pl.DataFrame]:
+def chunks(frame: Frame, rows: int = CHUNK_ROWS) -> Iterator[pl.DataFrame]:
     """The rows in any order. The first chunk is empty, so that even a frame without rows gives its columns."""
     native = frame.to_native()
     if frame.implementation.is_polars():
         yield pl.DataFrame(schema=native.collect_schema())
-        yield from native.collect_batches(chunk_size=CHUNK_ROWS, maintain_order=False)
+        yield from native.collect_batches(chunk_size=rows, maintain_order=False)
     else:
         yield from spark_engine().chunks(native)
 

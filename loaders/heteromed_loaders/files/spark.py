@@ -216,7 +216,7 @@ def _as_text(column: Column, dtype: pl.DataType) -> Column:
     if dtype.is_float() or dtype.is_decimal():
         whole = sql.when(column == column.try_cast("long"), column.try_cast("long").cast("string"))
         return sql.coalesce(whole, sql.nullif(column.cast("string"), sql.lit("NaN")))
-    return (sql.lit(None) if dtype.is_nested() else column).cast("string")
+    return column.cast("string")
 
 
 def _plainly(cell: Cell, text: Column) -> Column:

@@ -24,6 +24,7 @@ from heteromed_loaders.files.cells import (
     Cell,
     DateOrder,
     Id,
+    Items,
     Number,
     Text,
     Time,
@@ -33,7 +34,7 @@ from heteromed_loaders.files.cells import (
 from heteromed_loaders.files.delimited import Delimited
 from heteromed_loaders.files.frames import EngineError, Frame, spark_engine
 from heteromed_loaders.files.sheet import ROW, Sheet
-from heteromed_loaders.files.typed import Typed, as_text, as_time
+from heteromed_loaders.files.typed import Typed, as_text, as_time, is_plain_list
 from heteromed_loaders.files.workbook import Workbook
 
 if TYPE_CHECKING:
@@ -121,10 +122,17 @@ class Table:
             raise InputError(f"{self.path} has no column {column!r}. Its columns are: {shown}.")
         return self._keys.index(column_key(column))
 
+    def is_nested(self, column: str) -> bool:
+        return self.has(column) and self.sheet.dtypes[self.place(column)].is_nested()
+
+    def is_list(self, column: str) -> bool:
+        return self.has(column) and is_plain_list(self.sheet.dtypes[self.place(column)])
+
     def read(self, /, **cells: Cell) -> Frame:
         """The wanted cells, trimmed and typed, and `row`: the row's number as a spreadsheet shows it."""
         spark = self._files.spark
-        if spark and not self._files.careful and spark.can_read(self.sheet):
+        nested = any(self.is_nested(column) for cell in cells.values() for column in cell.columns)
+        if spark and not (self._files.careful or nested) and spark.can_read(self.sheet):
             return spark.read(self.sheet, cells, self._use)
         for cell in cells.values():
             if cell not in self._columns:
@@ -138,8 +146,7 @@ class Table:
         """Rows of text, in constant memory. The cell named by `verbatim` keeps its length, and so its offsets."""
         columns = {name: self._text(cell) for name, cell in cells.items()}
         if verbatim:
-            place = self.place(cells[verbatim].source)
-            text = as_text(pl.col(str(place)), self.sheet.dtypes[place])
+            text = self._flat(self.place(cells[verbatim].source), cells[verbatim])
             columns[verbatim] = text.str.replace_all(ODD_BLANKS, " ")
         for chunk in self.sheet.stream():
             yield from chunk.select(**columns, row=pl.col(ROW)).iter_rows(named=True)
@@ -156,10 +163,21 @@ class Table:
         files.kept_bytes += size
         return rows.collect().lazy()
 
+    def _flat(self, place: int, cell: Cell) -> pl.Expr:
+        column, dtype = pl.col(str(place)), self.sheet.dtypes[place]
+        if not dtype.is_nested():
+            return as_text(column, dtype)
+        if isinstance(cell, Items) and is_plain_list(dtype):
+            return column.list.eval(as_text(pl.element(), dtype.inner)).list.join(cell.separator)
+        raise InputError(
+            f"{self.path}, column {self.header[place]!r}: its cells hold lists or objects. "
+            "Give it one value in each row. Only a mapping's `columns` can be plain lists."
+        )
+
     def _text(self, cell: Cell) -> pl.Expr:
         def column(name: str) -> pl.Expr:
             place = self._use(name)
-            text = as_text(pl.col(str(place)), self.sheet.dtypes[place])
+            text = self._flat(place, cell)
             if not self.sheet.is_tidy:
                 text = text.str.replace_all(UNSEEN, "").str.replace_all(ODD_BLANKS, " ").str.normalize("NFC")
             if not self.sheet.dtypes[place].is_numeric():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeGuard
 
 import polars as pl
 
@@ -45,6 +46,10 @@ class Typed(Sheet):
             raise InputError(f"{self.path} is damaged, or not what its name says ({error}).") from error
 
 
+def is_plain_list(dtype: pl.DataType) -> TypeGuard[pl.List]:
+    return isinstance(dtype, pl.List) and not dtype.inner.is_nested()
+
+
 def as_time(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone
     return (column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else column).cast(
@@ -52,7 +57,7 @@ def as_time(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     )
 
 
-def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+def as_text(column: pl.Expr, dtype: pl.DataType | pl.datatypes.DataTypeClass) -> pl.Expr:
     if isinstance(dtype, pl.Datetime):
         return as_time(column, dtype).dt.strftime("%Y-%m-%d %H:%M:%S%.f")
     if dtype.is_float():
@@ -60,4 +65,4 @@ def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if dtype.is_decimal():
         return column.cast(pl.String).str.replace(r"\.0+$", "")
-    return pl.lit(None, pl.String) if dtype.is_nested() else column.cast(pl.String)
+    return column.cast(pl.String)

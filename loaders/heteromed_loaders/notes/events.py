@@ -37,7 +37,8 @@ def add_symptoms(
         mentions = extractor.mentions(note.text, sections.spans)
         present = dict.fromkeys(mention.concept for mention in mentions if mention.status == PRESENT)
         # Only a heading shows that a symptom was there on arrival.
-        return note.row, note.stay, note.patient, 0 if sections.has_headings else None, list(present)
+        hour = 0 if sections.has_headings and note.hour is None else note.hour
+        return note.row, note.stay, note.patient, hour, list(present)
 
     stays = []
     for file, of_file in groupby(notes, lambda note: note.file):

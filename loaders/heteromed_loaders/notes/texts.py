@@ -34,6 +34,8 @@ class Note:
     left_out: str | None = None
     # An addendum is written last of all, so it is never read whole.
     is_addendum: bool = False
+    # When it was written, if its source says.
+    hour: float | None = None
 
     def leaving_out(self, why: str) -> "Note":
         return replace(self, left_out=self.left_out or why)

@@ -7,7 +7,7 @@ from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_loaders.records import Records
 
 FORMATS = ("events", "table", "mimic3", "mimic4", "eicu", "omop", "meds", "fhir", "synthea", "notes")
-FORMATS_WITH_NOTES = ("mimic3", "mimic4", "omop", "fhir", "notes")
+FORMATS_WITH_NOTES = ("table", "mimic3", "mimic4", "omop", "fhir", "notes")
 
 
 def reader_for(format: str) -> Callable[..., Records]:

@@ -47,6 +47,20 @@ class Rule(_Keys):
     names: Name | None = None
     hour: float | Name | None = None
     value: Name | None = None
+    free_text: bool = False
+
+    @property
+    def joined_by(self) -> Literal["stay", "patient"]:
+        return next(iter(self.join)) if self.join else "stay"
+
+    @model_validator(mode="after")
+    def _check_free_text(self) -> Self:
+        if self.free_text:
+            if others := self.model_fields_set & {"separator", "values", "bands", "system", "names", "value"}:
+                raise ValueError(f"free_text cannot be combined with {min(others)}")
+            if isinstance(self.hour, str) or self.joined_by != "stay":
+                raise ValueError("free_text needs a number as its hour, and joins by stay")
+        return self
 
     @model_validator(mode="after")
     def _check_codes(self) -> Self:
@@ -133,6 +147,9 @@ def read_mapping(name_or_path: str | Path) -> Mapping:
         for kind, listed in given.items()
         for number, rule in enumerate(listed if isinstance(listed, list) else [listed], 1)
     ]
+    for kind, rule in rules:
+        if rule.free_text and kind != "symp":
+            raise InputError(f"{path}: only symptoms are found in free_text. Move that {kind} rule to symp.")
     _refuse_diagnoses_as_inputs(path, rules)
     return Mapping(path, layout, rules)
 

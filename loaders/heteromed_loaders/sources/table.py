@@ -1,9 +1,8 @@
 """Any wide or long export, read as a mapping file describes it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import narwhals as nw
@@ -15,25 +14,46 @@ from heteromed_loaders.files import (
     Files,
     Frame,
     Id,
+    Items,
     Number,
     Table,
     Text,
     Time,
     Whole,
+    chunks,
     column_key,
     split_items,
 )
 from heteromed_loaders.files.cells import EMPTY_WORDS
+from heteromed_loaders.files.patterns import columns_like
+from heteromed_loaders.notes.extract import Extractor
+from heteromed_loaders.notes.lexicon import Lexicon
+from heteromed_loaders.notes.texts import Note
 from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, hours_since, reason
+from heteromed_loaders.sources.common.complaints import add_notes
 from heteromed_loaders.sources.mapping import Excluded, Mapping, Rule, Where, read_mapping
 from heteromed_loaders.sources.mimic3 import SIMULATION_MARKER
 
 _EXCLUDED = "excluded by `where`"
 _STAY_CELLS: dict[str, type[Cell]] = {"start": Time, "end": Time, "position": Whole}
+_TEXTS_AT_ONCE = 5000
+# No code holds it.
+_BETWEEN_ITEMS = "\x1f"
 
 
-def read(files: Files, paths: Sequence[Path], *, mapping: str | Path) -> Records:
-    return _Export(files, paths, read_mapping(mapping)).records()
+def read(
+    files: Files,
+    paths: Sequence[Path],
+    *,
+    mapping: str | Path,
+    lexicon: Lexicon | None = None,
+    all_sections: bool = False,
+) -> Records:
+    export = _Export(files, paths, read_mapping(mapping))
+    records = export.records()
+    if any(rule.free_text for _, rule in export.mapping.rules):
+        add_notes(records, export.notes(), Extractor(lexicon or Lexicon()), all_sections)
+    return records
 
 
 class _Export:
@@ -65,8 +85,21 @@ class _Export:
                 records.names.append(self._dictionary(rule.names, kind, rule.system))
         return records
 
+    def notes(self) -> Iterator[Note]:
+        for rule in (rule for _, rule in self.mapping.rules if rule.free_text):
+            for table in self._tables_of(rule):
+                columns = columns_like(table, rule.columns)
+                cells = {f"cell {n}": Text(name, self._missing(rule)) for n, name in enumerate(columns)}
+                text = nw.concat_str(list(cells), separator="\n\n", ignore_nulls=True)
+                rows = self._rows(table, rule, **cells).select("row", "stay", "left_out", text=text)
+                hour = rule.hour if isinstance(rule.hour, float) else None
+                for chunk in chunks(rows, _TEXTS_AT_ONCE):
+                    for row, stay, why, words in chunk.iter_rows():
+                        yield Note(table.path, row, str(row), words or "", stay, left_out=why, hour=hour)
+
     def _rules(self) -> list[tuple[str, Rule]]:
-        rules = self.mapping.rules
+        """Those that give codes."""
+        rules = [(kind, rule) for kind, rule in self.mapping.rules if not rule.free_text]
         if "age" in self.layout.stay and all(kind != "age" for kind, _ in rules):
             return [*rules, ("age", Rule(columns=[self.layout.stay["age"].column], bands=list(AGE_BANDS)))]
         return rules
@@ -118,11 +151,22 @@ class _Export:
                 stays = stays.with_columns(nw.when(value != "").then(value).alias(key))
         return stays.drop(*tests)
 
-    def _events(self, table: Table, kind: str, rule: Rule, stays: Frame) -> Frame:
-        missing = (*self.layout.missing, *rule.missing)
-        joined_by, key = next(iter((rule.join or {"stay": self.layout.stay["id"].column}).items()))
+    def _missing(self, rule: Rule) -> tuple[str, ...]:
+        return (*self.layout.missing, *rule.missing)
+
+    def _rows(self, table: Table, rule: Rule, /, **cells: Cell) -> Frame:
+        """With the stay or the patient that the rule joins by, and `left_out`."""
+        missing = self._missing(rule)
+        key = _id(rule.join[rule.joined_by] if rule.join else self.layout.stay["id"].column, missing)
         tests, wanted = _conditions([rule.where] if rule.file else [self.layout.where, rule.where], missing)
-        shared: dict[str, Cell] = {joined_by: _id(key, missing)}
+        rows = table.read(**{rule.joined_by: key}, **tests, **cells)
+        rows = rows.with_columns(left_out=reason(~wanted, _EXCLUDED))
+        # The main file's rows are counted once, as stays.
+        return rows if rule.file else rows.filter(wanted).drop_nulls(rule.joined_by)
+
+    def _events(self, table: Table, kind: str, rule: Rule, stays: Frame) -> Frame:
+        missing, joined_by = self._missing(rule), rule.joined_by
+        shared: dict[str, Cell] = {}
         if isinstance(rule.hour, str):
             timed = "start" in self.layout.stay
             shared["time" if timed else "hour"] = (Time if timed else Number)(rule.hour, missing)
@@ -131,27 +175,29 @@ class _Export:
         if rule.names and table.has(rule.names):
             shared["name"] = Text(rule.names, missing)
 
-        columns = _expand(table, rule.columns)
+        columns = columns_like(table, rule.columns)
+        if not rule.separator and any(map(table.is_list, columns)):
+            rule = rule.model_copy(update={"separator": _BETWEEN_ITEMS})
         empty = (*missing, *_empty_words(kind, rule))
         cells = {
-            f"cell {n}": Number(name, missing) if rule.bands else Text(name, empty)
+            f"cell {n}": Number(name, missing) if rule.bands else Items(name, empty, rule.separator or "")
             for n, name in enumerate(columns, 1)
         }
-        rows = table.read(**shared, **tests, **cells).with_columns(left_out=reason(~wanted, _EXCLUDED))
-        if rule.file is None:
-            # These rows are counted once, as stays.
-            rows = rows.filter(wanted).drop_nulls(joined_by)
+        rows = self._rows(table, rule, **shared, **cells)
         prioritised = KINDS[kind].ordered and not (rule.values or rule.bands)
         if prioritised and rule.separator and len(cells) > 1:
             # Lists in several columns count on from each other.
             joined = nw.concat_str(list(cells), separator=rule.separator, ignore_nulls=True)
             rows, cells, columns = (
                 rows.with_columns(joined.alias("cell 1")),
-                {"cell 1": Text("")},
+                {"cell 1": cells["cell 1"]},
                 columns[:1],
             )
         events = rows.unpivot(
-            list(cells), index=[*shared, "row", "left_out"], variable_name="place", value_name="cell"
+            list(cells),
+            index=[joined_by, *shared, "row", "left_out"],
+            variable_name="place",
+            value_name="cell",
         )
         events = _coded(events.drop_nulls("cell"), rule, dict(zip(cells, columns, strict=True)))
         if prioritised and rule.separator:
@@ -220,36 +266,6 @@ def _looked_up(cell: nw.Expr, values: dict[str, str]) -> nw.Expr:
     if not listed:
         return default
     return _comparable(cell).replace_strict(listed, default=default, return_dtype=nw.String())
-
-
-def _expand(table: Table, patterns: Sequence[str]) -> list[str]:
-    """The header's columns for names, globs and `first..last` ranges."""
-    columns = []
-    for pattern in patterns:
-        if ".." in pattern and not table.has(pattern):
-            columns += _range(table, *pattern.split("..", 1))
-        elif table.has(pattern):
-            columns.append(pattern)
-        else:
-            matches = [name for name in table.header if fnmatchcase(column_key(name), column_key(pattern))]
-            # DX2 comes before DX10, whatever the file's order. With no match, reading names the pattern.
-            columns += sorted(matches, key=_natural_order) or [pattern]
-    return list(dict.fromkeys(columns))
-
-
-def _range(table: Table, first: str, last: str) -> list[str]:
-    """DX1..DX9 goes by number, since exports put other columns between those. Other ranges go by place."""
-    start, end = table.place(first), table.place(last)
-    low, high = _natural_order(first), _natural_order(last)
-    if len(low) > 1 and low[::2] == high[::2]:
-        family = [name for name in table.header if _natural_order(name)[::2] == low[::2]]
-        chosen = [name for name in family if min(low, high) <= _natural_order(name) <= max(low, high)]
-        return sorted(chosen, key=_natural_order, reverse=high < low)
-    return table.header[start : end + 1] if start <= end else table.header[end : start + 1][::-1]
-
-
-def _natural_order(name: str) -> list[str]:
-    return [piece.zfill(9) if piece.isdigit() else piece for piece in re.split(r"(\d+)", column_key(name))]
 
 
 def _coded(events: Frame, rule: Rule, columns: dict[str, str]) -> Frame:

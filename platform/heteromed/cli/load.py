@@ -91,9 +91,11 @@ def events(**given: Any) -> None:
 @click.argument("paths", metavar="[PATH...]", nargs=-1)
 @click.option(
     "--mapping",
-    help="A TOML file, or diabetes-130, meps-icd9, meps-icd10, nhamcs, nhds or state-ed.",
+    help="A TOML file, or codiesp, diabetes-130, meps-icd9, meps-icd10, nhamcs, nhds or state-ed.",
 )
 @click.option("--suggest", metavar="FILE", help="Print a starter mapping for this file, and load nothing.")
+@lexicon_option
+@all_sections_option
 @_load_options
 def table(suggest: str | None, **given: Any) -> None:
     """Load any wide or long export, as a mapping describes it. PATH is its folder or its files.
