@@ -88,8 +88,13 @@ class Buckets:
         )
 
 
-def by_hash(column: str) -> Buckets:
-    return Buckets(pl.col(column).hash() % BUCKETS)
+def fingerprint(ids: pl.Expr) -> pl.Expr:
+    """Far quicker to shelve and to join than a long id. With 128 bits, even billions of ids share none."""
+    return ids.hash(1).cast(pl.UInt128) * pl.lit(2**64, pl.UInt128) + ids.hash(2).cast(pl.UInt128)
+
+
+def by_fingerprint(fingerprints: pl.Expr) -> Buckets:
+    return Buckets(fingerprints & (BUCKETS - 1))
 
 
 def portions(stays: Buckets, links: Buckets) -> Iterator[range]:

@@ -14,7 +14,7 @@ from heteromed_loaders.files.frames import merged_where_remote
 from heteromed_loaders.records import EVENT_COLUMNS, LeftOut, Part
 from heteromed_loaders.reduction.stays import refuse_spoiled_text
 from heteromed_loaders.reduction.tally import set_aside
-from heteromed_loaders.spool import by_hash
+from heteromed_loaders.spool import by_fingerprint, fingerprint
 
 _SPELLING = ["kind", "system", "code", "name"]
 _DEMOGRAPHIC = [name for name, kind in KINDS.items() if kind.demographic]
@@ -35,12 +35,12 @@ _MERGED = {
 
 
 class Events:
-    """A load's events in buckets by their stay's id, each with the number of its spelling as `concept`."""
+    """A load's events in buckets by their stay's fingerprint, each with the number of its spelling as `concept`."""
 
     def __init__(self, parts: Sequence[Part], left_out: LeftOut) -> None:
         if not parts:
             raise InputError("There are no events to load. Give the mapping a rule for at least one kind.")
-        self.buckets = by_hash("stay")
+        self.buckets = by_fingerprint(pl.col("stay"))
         self._parts, self._left_out = parts, left_out
         tables: list[pl.DataFrame] = []
         for number, part in enumerate(parts):
@@ -50,7 +50,7 @@ class Events:
 
     def take(self, buckets: range, stay_ids: pl.Series) -> pl.DataFrame:
         """The events of these stays, with `stay` as a place among them. Others in the buckets are counted."""
-        stays = stay_ids.to_frame("stay").with_row_index("number")
+        stays = pl.select(stay=fingerprint(pl.lit(stay_ids))).with_row_index("number")
         events = self.buckets.take(buckets).join(stays, on="stay", how="left")
         if events["number"].has_nulls():
             strays = events.filter(pl.col("number").is_null())
@@ -75,7 +75,7 @@ class Events:
         )
         for chunk in _chunks(part):
             index = pl.int_range(pl.len(), dtype=pl.UInt32).alias("index")
-            chunk = chunk.with_columns(index).with_columns(
+            chunk = chunk.with_columns(index, stay=fingerprint(pl.col("stay"))).with_columns(
                 concept=pl.min("index").over(*_SPELLING, "left_out"), place=pl.min("index").over("stay")
             )
             distinct = chunk.group_by("concept").agg(

@@ -11,7 +11,7 @@ from heteromed_loaders.files.cells import SPOILED
 from heteromed_loaders.records import LeftOut, Part
 from heteromed_loaders.reduction.numbers import NumberColumns
 from heteromed_loaders.reduction.tally import set_aside
-from heteromed_loaders.spool import by_hash
+from heteromed_loaders.spool import by_fingerprint, fingerprint
 
 _ALWAYS = pl.Schema(
     {
@@ -33,7 +33,7 @@ class Stays:
     def __init__(self, parts: Sequence[Part], left_out: LeftOut) -> None:
         if not parts:
             raise InputError("There is nothing to load. Name at least one file that holds records.")
-        self.buckets = by_hash("id")
+        self.buckets = by_fingerprint(fingerprint(pl.col("id")))
         self._samples: list[pl.Series] = []
         blanks = [pl.DataFrame(schema=_ALWAYS), *(next(_distinct(part, left_out)) for part in parts)]
         blank = pl.concat(blanks, how="diagonal_relaxed")

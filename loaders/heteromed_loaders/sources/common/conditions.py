@@ -147,10 +147,14 @@ def add_conditions(records: Records, timeline: Timeline, lists: Sequence[tuple[P
             .select("row", "subject", "system", "code", "name", "since", "lasts", "unseen")
             .join(stays, on="subject")
             .filter(nw.col("since") < nw.col("opens"), nw.col("lasts") > nw.col("arrives"))
-            .select("row", "system", "code", "name", "unseen", stay="later")
-            .join(targets, on=key, how="left")
+            .select("row", "system", "code", "name", stay="later", doubted=nw.when("unseen").then("later"))
             # What an earlier stay recorded was known, whatever this one turns out to be for: to drop it only
             # where it is the answer would tell the answer. What no stay recorded may have been dated back.
-            .with_columns(kind=nw.lit("hist"), hour=nw.lit(0.0), left_out=nw.when("unseen").then("answer"))
+            .join(
+                targets.rename({"stay": "doubted", "answer": "left_out"}),
+                on=["doubted", *key[1:]],
+                how="left",
+            )
+            .with_columns(kind=nw.lit("hist"), hour=nw.lit(0.0))
         )
         records.events += [Part(file, own), Part(file, history)]
