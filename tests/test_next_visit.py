@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from hypothesis import given
@@ -119,6 +120,9 @@ def test_forecasts_are_stored_read_in_cypher_and_refreshed(hm, tmp_path):
     assert len(every) == 200 and np.allclose(every.sum(axis=1), 1)
     predicted = hm.predict("p0", task="next-visit", top=2)
     assert list(predicted.columns) == ["patient", "rank", "code", "name", "probability"]
+    hm.export_predictions(tmp_path / "next.parquet", task="next-visit", top=2)
+    exported = pl.read_parquet(tmp_path / "next.parquet")
+    assert (len(exported), exported.filter(patient="p0").to_dicts()) == (400, predicted.to_dict("records"))
     stored = hm.query("next_visit", patient="p0", top=2)
     assert stored[["code", "probability"]].equals(predicted[["code", "probability"]])
     assert (stored["after_stay"][0], stored["out_of_date"][0]) == ("s0-0", False)

@@ -1,7 +1,7 @@
 """Tables on disk as lazy frames. This is the only part of reading that knows the engine."""
 
 from heteromed_loaders.files.cells import Cell, DateOrder, Id, Items, Number, Text, Time, Whole, column_key
-from heteromed_loaders.files.frames import Frame, chunks, split_items
+from heteromed_loaders.files.frames import Frame, chunks, kept, rows_of, split_items
 from heteromed_loaders.files.table import Files, Table, reading
 
 __all__ = [
@@ -18,6 +18,8 @@ __all__ = [
     "Whole",
     "chunks",
     "column_key",
+    "kept",
     "reading",
+    "rows_of",
     "split_items",
 ]

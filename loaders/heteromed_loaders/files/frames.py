@@ -39,6 +39,19 @@ def chunks(frame: Frame, rows: int = CHUNK_ROWS) -> Iterator[pl.DataFrame]:
         yield from spark_engine().chunks(native)
 
 
+def kept(frame: Frame) -> Frame:
+    """A frame that many others use, worked out once."""
+    if frame.implementation.is_polars():
+        return nw.from_native(frame.to_native().collect(engine="streaming").lazy())
+    return spark_engine().kept(frame.to_native())
+
+
+def rows_of(frame: Frame) -> list[tuple[Any, ...]]:
+    native = frame.to_native()
+    parts = [native.collect(engine="streaming")] if frame.implementation.is_polars() else chunks(frame)
+    return [row for part in parts for row in part.rows()]
+
+
 def merged_where_remote(events: Frame) -> Frame:
     """A cluster merges repeated events itself, so that fewer travel. Polars' are merged chunk by chunk."""
     return events if events.implementation.is_polars() else spark_engine().merged(events.to_native())

@@ -120,6 +120,12 @@ class Spark:
         return _numbered(rows, 2).filter(sql.btrim(sql.concat_ws("", *names)) != "")
 
     @staticmethod
+    def kept(rows: DataFrame) -> Frame:
+        # Unlike a cache, this also cuts the plan, which otherwise takes minutes to optimise.
+        with _explaining_failure():
+            return nw.from_native(rows.localCheckpoint())
+
+    @staticmethod
     def split_items(rows: DataFrame, column: str, separator: str) -> Frame:
         items = sql.split(column, re.escape(separator))
         items = sql.array_remove(sql.transform(items, lambda item: sql.btrim(item, sql.lit(_BLANKS))), "")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import narwhals as nw
 
-from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Whole
+from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Whole, kept
 from heteromed_loaders.records import Records, reason
-from heteromed_loaders.sources.common.export import Export, Maybe, kept
+from heteromed_loaders.sources.common.export import Export, Maybe
 from heteromed_loaders.sources.common.mimic import drug_name
 from heteromed_loaders.sources.common.results import Ranges, add_results, looked_up, number_in, with_bands
 from heteromed_loaders.sources.common.stays import OLDEST_AGE, add_stays

@@ -9,9 +9,9 @@ import narwhals as nw
 
 from heteromed_cypher.errors import InputError
 from heteromed_cypher.schema import TEST, TRAIN, VALIDATION, kind_named
-from heteromed_loaders.files import Cell, Files, Frame, Id, Number, Text, Time
+from heteromed_loaders.files import Cell, Files, Frame, Id, Number, Text, Time, kept, rows_of
 from heteromed_loaders.records import Part, Records
-from heteromed_loaders.sources.common.export import Either, Maybe, kept, read_cells, rows_of
+from heteromed_loaders.sources.common.export import Either, Maybe, read_cells
 from heteromed_loaders.sources.common.finding import files_under
 from heteromed_loaders.sources.common.results import Ranges, as_flag, as_results, looked_up
 from heteromed_loaders.sources.common.stays import DAY, Timeline, add_stays, age_at, clock, closing

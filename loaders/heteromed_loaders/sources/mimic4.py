@@ -5,13 +5,13 @@ from pathlib import Path
 
 import narwhals as nw
 
-from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Time, Whole
+from heteromed_loaders.files import Cell, Files, Frame, Number, Text, Time, Whole, kept, rows_of
 from heteromed_loaders.notes.extract import Extractor
 from heteromed_loaders.notes.lexicon import Lexicon
 from heteromed_loaders.notes.texts import read_notes
 from heteromed_loaders.records import Records, hours_since, reason
 from heteromed_loaders.sources.common.complaints import add_complaints, add_notes
-from heteromed_loaders.sources.common.export import Export, Maybe, kept, rows_of
+from heteromed_loaders.sources.common.export import Export, Maybe
 from heteromed_loaders.sources.common.mimic import Hospital, admission_cells
 from heteromed_loaders.sources.common.results import number_in, with_bands
 from heteromed_loaders.sources.common.stays import OLDEST_AGE, add_stays

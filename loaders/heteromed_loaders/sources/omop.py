@@ -5,7 +5,7 @@ from pathlib import Path
 
 import narwhals as nw
 
-from heteromed_loaders.files import Cell, Files, Frame, Id, Number, Text, Time, Whole
+from heteromed_loaders.files import Cell, Files, Frame, Id, Number, Text, Time, Whole, kept, rows_of
 from heteromed_loaders.files.survey import opened
 from heteromed_loaders.notes.extract import Extractor
 from heteromed_loaders.notes.lexicon import Lexicon
@@ -19,7 +19,7 @@ from heteromed_loaders.sources.common.conditions import (
     with_kinds,
     with_our_systems,
 )
-from heteromed_loaders.sources.common.export import Either, Export, Maybe, kept, rows_of
+from heteromed_loaders.sources.common.export import Either, Export, Maybe
 from heteromed_loaders.sources.common.icd_spelling import DOTTED, icd_systems
 from heteromed_loaders.sources.common.results import LOINC_VITALS, Ranges, add_results, as_flag, looked_up
 from heteromed_loaders.sources.common.stays import OLDEST_AGE, Timeline, add_stays

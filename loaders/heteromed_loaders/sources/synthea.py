@@ -5,10 +5,10 @@ from pathlib import Path
 
 import narwhals as nw
 
-from heteromed_loaders.files import Cell, Files, Frame, Text, Time
+from heteromed_loaders.files import Cell, Files, Frame, Text, Time, kept
 from heteromed_loaders.records import Records
 from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds, with_our_systems
-from heteromed_loaders.sources.common.export import Either, Export, Maybe, kept
+from heteromed_loaders.sources.common.export import Either, Export, Maybe
 from heteromed_loaders.sources.common.results import (
     Ranges,
     add_results,

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class NextVisitModel:
 
     def store_forecasts(self, graph: Graph, names: dict[str, str]) -> None:
         """For the patients who have none, or whose stays have changed. The caller must be the sole writer."""
-        outdated = _outdated(graph, names)
+        outdated = graph.read(statement("next_visit/outdated", current=names["current_property"])).scalar()
         cypher = statement("next_visit/store", names=names)
 
         def store(patients: list[int]) -> int:
@@ -122,16 +123,7 @@ def train_and_publish(
 def predict(graph: Graph, model: catalogue.Model, named: Sequence[str], split: str | None, top: int) -> Rows:
     if named and split:
         raise InputError("Give either patients or --split.")
-    if _outdated(graph, model.names):
-        with sole_writer(graph, "heteromed predict"):
-            NextVisitModel.read(graph, model).store_forecasts(graph, model.names)
-    cypher = statement("next_visit/stored", named=bool(named))
-    stored = dict(
-        map(
-            tuple,
-            graph.read(cypher, named=list(named), split=split, property=model.names["next_property"]).values,
-        )
-    )
+    stored = _current_chances(graph, model, named, split)
     if missing := [id for id in named if id not in stored]:
         raise NotFoundError(
             f"There is no patient {missing[0]!r}. Use the id from your file, with any --prefix of its load."
@@ -157,5 +149,17 @@ def predict(graph: Graph, model: catalogue.Model, named: Sequence[str], split: s
     return Rows(COLUMNS, list(zip(*(column.ravel().tolist() for column in cells), strict=True)))
 
 
-def _outdated(graph: Graph, names: dict[str, str]) -> list[int]:
-    return graph.read(statement("next_visit/outdated", current=names["current_property"])).scalar()
+def _current_chances(
+    graph: Graph, model: catalogue.Model, named: Sequence[str], split: str | None
+) -> dict[str, list[float] | None]:
+    """Other patients are looked at only if one of these is out of date."""
+    read = partial(
+        graph.read, statement("next_visit/stored", named=bool(named)), named=list(named), split=split,
+        property=model.names["next_property"], current=model.names["current_property"],
+    )  # fmt: skip
+    rows = read().values
+    if not all(is_current for _, _, is_current in rows):
+        with sole_writer(graph, "heteromed predict"):
+            NextVisitModel.read(graph, model).store_forecasts(graph, model.names)
+            rows = read().values
+    return {id: chances for id, chances, _ in rows}

@@ -103,21 +103,21 @@ def _as_flags(counts: csr_array) -> csr_array:
     return counts.sign()
 
 
-def patients_of(read: Read, split: str | None, most: int | None = None) -> list[int]:
+def patients_of(read: Read, split: str | None, most: int | None = None, advice: str = "") -> list[int]:
     """In order of id. Beyond `most`, an even sample."""
     nodes = read(statement("next_visit/patients"), split=split).scalar()
     if most is None or len(nodes) <= most:
         return nodes
-    log.warning(
-        "Using %s of the %s %s patients. Raise --patients for more.", f"{most:,}", f"{len(nodes):,}", split
-    )
+    log.warning("Using %s of the %s %s patients.%s", f"{most:,}", f"{len(nodes):,}", split, advice)
     return np.array(nodes)[np.arange(most) * len(nodes) // most].tolist()
 
 
 def pull_histories(read: Read, settings: Settings) -> tuple[Histories, Histories]:
     """Those of training patients and of validation patients."""
     train, validation = (
-        Histories.pulled(read, patients_of(read, split, settings.patients), settings)
+        Histories.pulled(
+            read, patients_of(read, split, settings.patients, " Raise --patients for more."), settings
+        )
         for split in (TRAIN, VALIDATION)
     )
     return train, validation

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import narwhals as nw
 
-from heteromed_loaders.files import Frame
+from heteromed_loaders.files import Frame, kept
 from heteromed_loaders.records import Part, Records, reason
-from heteromed_loaders.sources.common.export import kept
 from heteromed_loaders.sources.common.stays import Timeline
 
 # These three lists are model-labelled. They serve where SNOMED's own tag, such as "(finding)", is missing.

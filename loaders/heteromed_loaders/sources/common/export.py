@@ -2,10 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import narwhals as nw
-from narwhals.exceptions import NarwhalsError
 
 from heteromed_cypher.errors import InputError, choices_hint
 from heteromed_loaders.files import Cell, Files, Frame, Number, Table, Time, Whole
@@ -93,23 +91,6 @@ def read_cells(files: Files, path: Path, bare_quotes: bool = False, /, **cells: 
     }
     frame = table.read(**chosen)
     return (frame.with_columns(**absent) if absent else frame).select(*cells, "row")
-
-
-def kept(frame: Frame) -> Frame:
-    """A small frame that many others use, worked out once where the engine is in this process."""
-    return _collected(frame).lazy() if frame.implementation.is_polars() else frame
-
-
-def rows_of(frame: Frame) -> list[tuple[Any, ...]]:
-    return _collected(frame).rows()
-
-
-def _collected(frame: Frame) -> nw.DataFrame[Any]:
-    try:
-        return frame.collect(engine="streaming") if frame.implementation.is_polars() else frame.collect()
-    except NarwhalsError as error:
-        # Polars' own error is what makes the load read its files again with care.
-        raise error.__context__ or error from None
 
 
 def _choose(table: Table, cell: Cell | Maybe) -> Cell | None:

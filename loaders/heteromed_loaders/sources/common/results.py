@@ -7,9 +7,8 @@ from pathlib import Path
 import narwhals as nw
 
 from heteromed_cypher.errors import InputError
-from heteromed_loaders.files import Files, Frame, Number, Text
+from heteromed_loaders.files import Files, Frame, Number, Text, rows_of
 from heteromed_loaders.records import Part, Records, reason
-from heteromed_loaders.sources.common.export import rows_of
 
 # The lowest possible value, then label and cut in turn, then the highest. Bands are named by their range, since
 # what is high for an adult is normal for a child.

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import narwhals as nw
 
-from heteromed_loaders.files import Frame
+from heteromed_loaders.files import Frame, kept
 from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, reason
-from heteromed_loaders.sources.common.export import kept
 
 OLDEST_AGE = 90
 # On the clock.

@@ -7,13 +7,12 @@ from pathlib import Path
 import narwhals as nw
 
 from heteromed_cypher.errors import InputError
-from heteromed_loaders.files import Files, Frame
+from heteromed_loaders.files import Files, Frame, kept, rows_of
 from heteromed_loaders.notes.extract import Extractor
 from heteromed_loaders.notes.lexicon import Lexicon
 from heteromed_loaders.records import Part, Records, reason
 from heteromed_loaders.sources.common.complaints import add_complaints, add_notes
 from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds, with_our_systems
-from heteromed_loaders.sources.common.export import kept, rows_of
 from heteromed_loaders.sources.common.results import Ranges, add_results, as_flag, by_category
 from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock
 from heteromed_loaders.sources.fhir.resources import find_files
