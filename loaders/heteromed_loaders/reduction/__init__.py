@@ -4,6 +4,7 @@ Rows pass through twice, a portion at a time: sorted by stay to be checked and m
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
@@ -45,9 +46,15 @@ def _reduce(records: Records, files: Files, prefix: str) -> Reduced:
     stays = Stays(records.stays, records.left_out)
     events = Events(records.events, records.left_out)
     shards = Shards(stays.sample_of_patients(), prefix)
-    for buckets in portions(stays.buckets, events.buckets):
-        checked = stays.take(buckets)
-        shards.add(checked, events.take(buckets, checked["id"]))
+    # Both steps mostly use one core, so one portion is shelved while the next is taken.
+    with ThreadPoolExecutor(1) as pool:
+        shelving = pool.submit(lambda: None)
+        for buckets in portions(stays.buckets, events.buckets):
+            checked = stays.take(buckets)
+            links = events.take(buckets, checked["id"])
+            shelving.result()
+            shelving = pool.submit(shards.add, checked, links)
+        shelving.result()
     spellings = events.spellings_in_use()
     concepts, concept_of_spelling, notes = concept_table(spellings, records.names)
     shards.finish(spellings["spelling"], concept_of_spelling, stays.numbers.columns())

@@ -19,6 +19,7 @@ from heteromed_loaders.spool import by_fingerprint, fingerprint
 _SPELLING = ["kind", "system", "code", "name"]
 _DEMOGRAPHIC = [name for name, kind in KINDS.items() if kind.demographic]
 _LATEST_SECOND = 2**31 - 2
+_MARKS = 1 << 22
 _LACKS = {"stay": "no stay id", "kind": "no kind", "code": "no code"}
 # Elsewhere such a word can be a code, as NA is for sodium.
 _EMPTY_CODE = pl.when(
@@ -75,8 +76,8 @@ class Events:
         )
         for chunk in _chunks(part):
             index = pl.int_range(pl.len(), dtype=pl.UInt32).alias("index")
-            chunk = chunk.with_columns(index, stay=fingerprint(pl.col("stay"))).with_columns(
-                concept=pl.min("index").over(*_SPELLING, "left_out"), place=pl.min("index").over("stay")
+            chunk = chunk.with_columns(index).with_columns(
+                concept=pl.min("index").over(*_SPELLING, "left_out"), stay=fingerprint(pl.col("stay"))
             )
             distinct = chunk.group_by("concept").agg(
                 pl.first(*_SPELLING, "left_out"), pl.min("row"), pl.sum("rows")
@@ -95,12 +96,11 @@ class Events:
             numbers = distinct.join(known, on=_SPELLING, nulls_equal=True).select(
                 "concept", "spelling", on_arrival=pl.when(pl.col("kind").is_in(_DEMOGRAPHIC)).then(0.0)
             )
-            rows = chunk.select("place", "concept", *_MERGED).join(numbers, on="concept")
+            rows = chunk.select("stay", "concept", *_MERGED).join(numbers, on="concept")
             hour = pl.coalesce("hour", "on_arrival")
-            rows = collapse(
-                rows.select(hour, "value", "priority", "first", "rows", stay="place", concept="spelling")
+            self.buckets.add(
+                collapse(rows.select("stay", hour, "value", "priority", "first", "rows", concept="spelling"))
             )
-            self.buckets.add(rows.with_columns(chunk["stay"].gather(rows["stay"])))
         return known
 
     def _refuse_crowded_stays(self, events: pl.DataFrame, stay_ids: pl.Series) -> None:
@@ -116,14 +116,14 @@ class Events:
 
 def collapse(events: pl.DataFrame) -> pl.DataFrame:
     """For each stay and concept: the earliest hour, the best priority, and the value that comes `first`."""
-    pairs = events["stay"].to_numpy().astype(np.uint64) << np.uint64(32) | events["concept"].to_numpy()
-    # Only stays that repeat a concept need the hash table, which takes many times the memory.
-    pairs.sort()
-    repeating = np.zeros(int(pairs[-1] >> np.uint64(32)) + 1 if len(pairs) else 0, bool)
-    repeating[pairs[1:][pairs[1:] == pairs[:-1]] >> np.uint64(32)] = True
-    if not repeating.any():
+    # Only pairs whose hashes repeat need the hash table, which takes many times the memory.
+    hashes = events.select("stay", "concept").hash_rows().to_numpy()
+    ordered = np.sort(hashes)
+    if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
         return events
-    repeats = repeating[events["stay"].to_numpy()]
+    marks = np.zeros(_MARKS, bool)
+    marks[repeated % _MARKS] = True
+    repeats = marks[hashes % _MARKS]
     merged = (
         events.filter(repeats)
         .group_by("stay", "concept")

@@ -127,7 +127,6 @@ def add_conditions(records: Records, timeline: Timeline, lists: Sequence[tuple[P
     is_target = nw.col("kind") == "diag"
     targets = nw.concat([rows.filter(is_target).select(key) for _, rows in lists]).unique(key)
     targets = kept(targets.with_columns(answer=nw.lit("also the stay's diagnosis, so not an input")))
-    stays = timeline.stays.select("subject", "opens", arrives="begins", later="stay")
     records.kinds |= {"diag", "hist", "symp"}
     for file, rows in lists:
         own = rows.join(targets, on=key, how="left").with_columns(
@@ -140,20 +139,23 @@ def add_conditions(records: Records, timeline: Timeline, lists: Sequence[tuple[P
                 nw.when(~is_target).then("answer"),
             ),
         )
-        history = (
-            rows.drop_nulls(["lasts", "code"])
-            .with_columns(since=nw.max_horizontal("clock", "begins"), unseen=nw.col("stay").is_null())
-            .select("row", "subject", "system", "code", "name", "since", "lasts", "unseen")
-            .join(stays, on="subject")
-            .filter(nw.col("since") < nw.col("opens"), nw.col("lasts") > nw.col("arrives"))
-            .select("row", "system", "code", "name", stay="later", doubted=nw.when("unseen").then("later"))
-            # What an earlier stay recorded was known, whatever this one turns out to be for: to drop it only
-            # where it is the answer would tell the answer. What no stay recorded may have been dated back.
-            .join(
-                targets.rename({"stay": "doubted", "answer": "left_out"}),
-                on=["doubted", *key[1:]],
-                how="left",
-            )
-            .with_columns(kind=nw.lit("hist"), hour=nw.lit(0.0))
+        lasting = rows.drop_nulls(["lasts", "code"])
+        # What an earlier stay recorded was known, whatever a later one turns out to be for: to drop it only
+        # where it is the answer would tell the answer. What no stay recorded may have been dated back.
+        recorded = _as_history(lasting.drop_nulls("stay"), timeline)
+        unrecorded = _as_history(lasting.filter(nw.col("stay").is_null()), timeline)
+        unrecorded = unrecorded.join(targets.rename({"answer": "left_out"}), on=key, how="left")
+        records.events += [Part(file, it) for it in (own, recorded, unrecorded)]
+
+
+def _as_history(rows: Frame, timeline: Timeline) -> Frame:
+    """Each row again for every later stay that it lasts into."""
+    stays = timeline.stays.select("subject", "opens", "stay", arrives="begins")
+    return (
+        rows.select(
+            "row", "subject", "system", "code", "name", "lasts", since=nw.max_horizontal("clock", "begins")
         )
-        records.events += [Part(file, own), Part(file, history)]
+        .join(stays, on="subject")
+        .filter(nw.col("since") < nw.col("opens"), nw.col("lasts") > nw.col("arrives"))
+        .select("row", "stay", "system", "code", "name", kind=nw.lit("hist"), hour=nw.lit(0.0))
+    )
