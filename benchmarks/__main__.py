@@ -31,7 +31,7 @@ _USUAL = (
     queries.catalogue, next_visit.next_visit, next_visit.code_vectors,
 )  # fmt: skip
 _ON_REQUEST = (pipeline.full_size_mimic, nhamcs.least_stays, text.chapters, text.many_notes, *sources.STAGES)
-_ON_REQUEST += (operations.readers, operations.backups, samples.samples, state.state)
+_ON_REQUEST += (operations.readers, operations.backups, *samples.STAGES, state.state)
 _STAGES = {stage.__name__: stage for stage in _USUAL + _ON_REQUEST}
 _FOLDER = click.Path(path_type=Path, resolve_path=True)
 

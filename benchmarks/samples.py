@@ -1,11 +1,12 @@
-"""Every public sample of patient records: loaded by one command, trained with default settings, and asked."""
+"""Every public sample of patient records: loaded by one command, trained and asked; and read by both engines."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import heteromed
 from benchmarks.bench import Bench, cli
-from benchmarks.measure import Row, Side
+from benchmarks.measure import Row, Side, same, timed
+from heteromed.loading import Load
 from heteromed_cypher.schema import DIAGNOSIS_TASK, NEXT_VISIT_TASK
 
 # The words after `load`, and the folders.
@@ -52,3 +53,23 @@ def _first_answers(home: Path, task: str) -> str:
         f"{stays:,} stays; ranked first: {'; '.join(f'{name} {share:.0%}' for name, share in commonest.items())}; "
         f"social: {firsts[firsts.str.contains(_SOCIAL, case=False)].value_counts().to_dict()}"
     )
+
+
+def engines(bench: Bench) -> Iterator[Row]:
+    """The samples are small, so Spark's time is nearly all its start and its plans."""
+    for format, folders in (sample for sample in _SAMPLES if "--mapping" not in sample[0]):
+        polars, spark = (_read(bench, format, folders, engine) for engine in ("polars", "spark"))
+        check = same(polars, spark, "stays, links, concepts and rows left out")
+        yield Row(f"reading {folders}", polars, "Spark", spark, check=check)
+
+
+def _read(bench: Bench, format: str, folders: str, engine: str) -> Side:
+    with timed() as side:
+        reduced = Load.read(format, [bench.data / it for it in folders.split()], engine=engine).reduced
+    whole = reduced.shards.whole()
+    tables = whole.stays, whole.links.sort("stay", "concept"), reduced.concepts
+    side.work = [table.hash_rows().implode().hash().item() for table in tables], reduced.left_out
+    return side
+
+
+STAGES = (samples, engines)

@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
-from helpers import records_snapshot, wipe
+from exports import write_tables
+from helpers import links_of, records_snapshot, reduced, wipe
 from heteromed import InputError
+from test_synthea_source import TABLES
 
 VISITS = '''visit,person,arrived,age,pulse,hx_copd,drugs,DX1,DX2,ward
 1.0,007,2020-01-31 08:00,30,101,1," aspirin|heparin |",401.9,0389,"North, ""A"""
@@ -31,7 +33,10 @@ lab = [{ file = "labs.csv", join = { stay = "visit" }, columns = "test", hour = 
 """
 
 
-@pytest.mark.skipif(not shutil.which("java"), reason="Spark needs a Java of its own.")
+needs_java = pytest.mark.skipif(not shutil.which("java"), reason="Spark needs a Java of its own.")
+
+
+@needs_java
 def test_both_engines_give_the_same_graph_and_report(hm, tmp_path):
     for name, text in {"visits [1].csv": VISITS, "labs.csv": LABS, "export.toml": MAPPING}.items():
         (tmp_path / name).write_text(text)
@@ -49,6 +54,15 @@ def test_both_engines_give_the_same_graph_and_report(hm, tmp_path):
         counts,
         ["Spark could not read names.csv as it is, so this machine did.", *notes],
     )
+
+
+@needs_java
+def test_both_engines_read_a_format_with_joins_and_history_alike(tmp_path):
+    polars, spark = (
+        reduced("synthea", write_tables(tmp_path, TABLES), spark=it) for it in (None, "local[1]")
+    )
+    assert ("c", "hist:snomed:59621000") in links_of(spark)
+    assert (links_of(spark), spark.left_out, spark.notes) == (links_of(polars), polars.left_out, polars.notes)
 
 
 def test_a_master_needs_the_spark_engine(hm, tmp_path):
