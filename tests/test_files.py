@@ -49,6 +49,7 @@ SAVED_AS = {
     .replace("pain", "pain\0")
     .replace("\n8", "\n\u200b8")
     .encode(),
+    "full-width digits": CLEAN.replace("\n8", "\n\uff18").replace("1234", "\uff11\uff1234").encode(),
     "a line of blanks": CLEAN.replace("\n8", "\n   \n8").encode(),
     "ids as floats": CLEAN.replace("\n8", "\n8.0").encode(),
     "totals": f"{CLEAN}Total,,,,,,1234.75\n".encode(),

@@ -14,6 +14,8 @@ SPOILED = r"^(#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|#+)|\d([.,]\d+)?[Ee]\+\
 # 1001.0 and 1,001 are the id 1001, as pandas and spreadsheets write it.
 SPREADSHEET_ID = (r"^(?:(\d+)[.,]00?|([1-9]\d{0,2}),(\d{3})(?:,(\d{3}))?(?:,(\d{3}))?)$", "$1$2$3$4$5")
 ODD_BLANKS = "[\u00a0\u2007\u202f]"
+# As East Asian keyboards type them.
+WIDE_DIGITS = {chr(0xFF10 + digit): str(digit) for digit in range(10)}
 # Padding, soft hyphens, zero-width spaces, marks of direction, and a terminal's colours.
 UNSEEN = "[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m"
 _FIELD = re.compile(r"\{([^{}]+)\}")

@@ -22,7 +22,7 @@ Recognised = Callable[[Sequence[str]], int]
 class Sheet(ABC):
     """Its frames have `ROW`, and a column for each of the header's, named by its place."""
 
-    # False if cells may hold invisible characters or separate accents.
+    # False if cells may hold invisible characters, wide digits or separate accents.
     is_tidy = True
     # The bytes of text that it would take to keep in memory, if it gains by that.
     size: int | None = None

@@ -14,10 +14,10 @@ from isal import igzip, igzip_lib
 
 from heteromed_cypher.errors import InputError
 from heteromed_loaders import limits
-from heteromed_loaders.files.cells import ODD_BLANKS, UNSEEN
+from heteromed_loaders.files.cells import ODD_BLANKS, UNSEEN, WIDE_DIGITS
 
 _BLOCK_BYTES = 1 << 20
-_UNTIDY = re.compile(f"{ODD_BLANKS}|{UNSEEN}")
+_UNTIDY = re.compile(f"{ODD_BLANKS}|{UNSEEN}|[{''.join(WIDE_DIGITS)}]")
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Survey:
     telling: bytes = b""
     has_quotes: bool = False
     quotes_close: bool = True
-    # Without invisible characters or separate accents, if it is UTF-8.
+    # Without invisible characters, wide digits or separate accents, if it is UTF-8.
     is_tidy: bool = True
 
 

@@ -21,6 +21,7 @@ from heteromed_loaders.files.cells import (
     ODD_BLANKS,
     SPREADSHEET_ID,
     UNSEEN,
+    WIDE_DIGITS,
     Cell,
     DateOrder,
     Id,
@@ -180,6 +181,7 @@ class Table:
             text = self._flat(place, cell)
             if not self.sheet.is_tidy:
                 text = text.str.replace_all(UNSEEN, "").str.replace_all(ODD_BLANKS, " ").str.normalize("NFC")
+                text = text.str.replace_many(WIDE_DIGITS)
             if not self.sheet.dtypes[place].is_numeric():
                 text = text.str.strip_chars()
                 text = text.str.replace(*SPREADSHEET_ID) if isinstance(cell, Id) else text
