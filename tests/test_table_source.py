@@ -279,7 +279,8 @@ def test_shipped_mappings(real_data, mapping, folder, stays, patients, with_diag
     assert len(records.stays) == stays
     assert records.stays["patient"].drop_nulls().n_unique() == patients
     assert records.links.filter(is_diagnosis)["stay"].n_unique() == with_diagnoses
-    assert not records.left_out
+    # Some of CodiEsp's cases have only late sections. Their stays and codes still load.
+    assert {why for _, _, why in records.left_out} <= {"no section known on arrival"}
 
 
 def test_diabetes_130_gets_its_zeros_back(real_data):
