@@ -280,7 +280,8 @@ def test_shipped_mappings(real_data, mapping, folder, stays, patients, with_diag
     assert records.stays["patient"].drop_nulls().n_unique() == patients
     assert records.links.filter(is_diagnosis)["stay"].n_unique() == with_diagnoses
     # Some of CodiEsp's cases have only late sections. Their stays and codes still load.
-    assert {why for _, _, why in records.left_out} <= {"no section known on arrival"}
+    unread = {("coded.jsonl.gz", "note", "no section known on arrival"): 27}
+    assert records.left_out == (unread if mapping == "codiesp" else {})
 
 
 def test_diabetes_130_gets_its_zeros_back(real_data):

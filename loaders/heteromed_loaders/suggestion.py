@@ -172,7 +172,7 @@ def _listed(rules: Sequence[str]) -> str:
 
 
 def _system(kind: str, systems: Sequence[str], cells: Sequence[str]) -> str:
-    codes = {code.strip() for cell in cells for code in re.split("[;|]", cell)}
+    codes = set(_items(cells))
 
     def known(system: str) -> int:
         listed = set(icd.entries().filter(system=system, procedure=kind == "proc")["code"])
@@ -180,6 +180,10 @@ def _system(kind: str, systems: Sequence[str], cells: Sequence[str]) -> str:
 
     count, system = max((known(system), system) for system in systems) if codes else (0, "")
     return f', system = "{system}"' if 2 * count > len(codes) else ""
+
+
+def _items(cells: Sequence[str]) -> list[str]:
+    return [item.strip() for cell in cells for item in re.split("[;|]", cell)]
 
 
 def _separator(cells: Sequence[str]) -> str:
@@ -223,7 +227,7 @@ def _are_codes(cells: Sequence[str]) -> bool:
 
 def _are_free_texts(cells: Sequence[str]) -> bool:
     """Several words in most cells, and few cells alike, whereas a pick list repeats itself."""
-    items = [item.strip().lower() for cell in cells for item in re.split("[;|]", cell)]
+    items = [item.lower() for item in _items(cells)]
     return 2 * sum(" " in item for item in items) > len(items) and 3 * len(set(items)) > len(items)
 
 

@@ -132,8 +132,13 @@ class Table:
     def read(self, /, **cells: Cell) -> Frame:
         """The wanted cells, trimmed and typed, and `row`: the row's number as a spreadsheet shows it."""
         spark = self._files.spark
-        nested = any(self.is_nested(column) for cell in cells.values() for column in cell.columns)
-        if spark and not (self._files.careful or nested) and spark.can_read(self.sheet):
+        columns = (column for cell in cells.values() for column in cell.columns)
+        if (
+            spark
+            and not self._files.careful
+            and spark.can_read(self.sheet)
+            and not any(map(self.is_nested, columns))
+        ):
             return spark.read(self.sheet, cells, self._use)
         for cell in cells.values():
             if cell not in self._columns:
