@@ -75,6 +75,8 @@ def test_emergency_visits_join_their_admissions(real_data):
     links = hours_of(records, "vital", "symp")
     assert {stay for stay, id in links if id == "vital:local:pulse:101-120"} == fast
     assert {stay for stay, id in links if id == "symp:local:shortness of breath"} >= breathless != set()
+    (fell,) = (it["stay_id"] for it in triage if it["chiefcomplaint"] == "s/p Fall, L Shoulder pain")
+    assert (stay_of[fell], "symp:local:shoulder pain") in links
 
 
 def test_eicu_has_one_stay_for_each_hospital_stay(real_data):

@@ -36,6 +36,7 @@ _CLAUSE_OPENERS = frozenset(
     ("he", "she", "patient", "pt", "they", "i", "there", "has", "reports", "with", "+")
 )
 _DENIALS = frozenset(("no", "none", "denies", "denied", "negative", "neg", "absent"))
+_ITEM_ENDS = frozenset((",", "with", "w"))
 _END = ""
 
 
@@ -52,6 +53,7 @@ class _Cue:
     status: str | None
     looks_back: bool = False
     stops: bool = False
+    one_item: bool = False
 
 
 class Extractor:
@@ -61,6 +63,7 @@ class Extractor:
         listed = {str(line.name): line.wordings for line in parse_lines(shipped("cues"))}
         self._informants = {tokens_of(it) for it in listed.pop("informant")}
         self._before_informants = {tokens_of(it)[-1] for it in listed.pop("informant before")}
+        one_item = listed.pop("one item")
         phrases: dict[Tokens, _Cue | Meaning] = {(mark,): _Cue(None, stops=True) for mark in SENTENCE_ENDS}
         # A review of systems lists findings after "(+)" and "(-)".
         phrases |= {tokens_of("+"): _Cue(None, stops=True), tokens_of("(-)"): _Cue(NEGATED)}
@@ -68,7 +71,9 @@ class Extractor:
             status, _, side = name.rpartition(" ")
             for wording in wordings:
                 forms = inflections(wording) if status == OTHER_PERSON else {tokens_of(wording)}
-                cue = _Cue(status or None, side == "after", stops=name == "stop")
+                cue = _Cue(
+                    status or None, side == "after", stops=name == "stop", one_item=wording in one_item
+                )
                 phrases.update(dict.fromkeys(forms, cue))
         self._trie: dict[str, Any] = {}
         for words, value in (phrases | lexicon.meanings).items():
@@ -134,10 +139,9 @@ class Extractor:
             elif value.status and value.looks_back:
                 _mark_backwards(found, value.status, words, start, clause_start)
             elif value.status and self._applies(value.status, words, start, done):
-                if words[start] == "non":
-                    reach[NEGATED] = max(reach.get(NEGATED, 0), done)
-                else:
-                    reach[value.status] = done + _REACH_FORWARDS
+                reach[value.status] = max(
+                    reach.get(value.status, 0), _last_reached(value, words, start, done)
+                )
             elif value.status == OTHER_PERSON:
                 reach.pop(OTHER_PERSON, None)
         return found
@@ -204,6 +208,15 @@ class Extractor:
         name = f"{site} {sensation}"
         known = self._lexicon.meanings.get(tuple(name.split()))
         return known.concepts if known else (name,)
+
+
+def _last_reached(cue: _Cue, words: Sequence[str], start: int, end: int) -> int:
+    if words[start] == "non":
+        return end
+    last = end + _REACH_FORWARDS
+    if cue.one_item:
+        return next((n for n, word in enumerate(words[end:last], end) if word in _ITEM_ENDS), last)
+    return last
 
 
 def _opens_clause(words: Sequence[str], pieces: Sequence[str], first: int, last: int) -> bool:
