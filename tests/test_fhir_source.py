@@ -2,8 +2,11 @@ import base64
 import copy
 import gzip
 import json
+import re
 from contextlib import suppress
+from itertools import permutations
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
@@ -142,7 +145,17 @@ def transaction():
     return {"resourceType": "Bundle", "entry": entries}
 
 
+def by_identifier(reference):
+    """All types have the same identifiers, which only a reference's place tells apart."""
+    text = ndjson({**it, "identifier": [{"system": LOCAL, "value": f"no {it['id']}"}]} for it in RESOURCES)
+    literal = r'\{"reference": "(Patient|Encounter|Condition|Medication)/(\w+)"\}'
+    return re.sub(literal, lambda it: json.dumps(reference(it[1], f"no {it[2]}")), text)
+
+
 FORMS = {
+    "logical.ndjson": by_identifier(lambda _, value: {"identifier": {"system": LOCAL, "value": value}}),
+    "search.ndjson": by_identifier(lambda type, value: to(f"{type}?identifier={quote(f'{LOCAL}|{value}')}")),
+    "any-system.ndjson": by_identifier(lambda type, value: to(f"{type}?identifier={value}")),
     "1.NDJSON.gz": gzip.compress(ndjson(reversed(RESOURCES)).encode()),
     "windows.ndjson": ndjson(RESOURCES).replace("\n", "\r\n\r\n").encode("utf-8-sig"),
     "powershell.ndjson": ndjson(RESOURCES).encode("utf-16"),
@@ -156,6 +169,60 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_same_records(tmp_path, name):
     assert links_of(read(tmp_path, FORMS[name], name)) == links_of(read(tmp_path, ndjson(RESOURCES)))
+
+
+def test_an_identifier_that_fits_two_patients_or_none_names_nobody(tmp_path):
+    patients = [
+        {"resourceType": "Patient", "id": id, "identifier": [{"system": id, "value": "7"}]} for id in "pq"
+    ]
+    searches = {"one": "q|7", "two": "7", "none": "123-45-6789"}
+    visits = [
+        encounter(id, "2020-01-01", subject=to(f"Patient?identifier={it}")) for id, it in searches.items()
+    ]
+    records = read(tmp_path, ndjson(patients + visits))
+    assert records.stays.select("id", "patient").rows() == [("one", "q")]
+    assert reasons_of(records)["it names no patient"] == 2
+
+
+@pytest.mark.parametrize("zone", ["Z", "-08:00", "-05:00", "+01:00", "+10:00"])
+@pytest.mark.parametrize("midnight", ["", "T00:00:00{}"])
+def test_a_date_belongs_to_the_visit_of_that_day_in_any_time_zone(tmp_path, zone, midnight):
+    def visit(id, start, end):
+        return resource(
+            "Encounter", id, period={"start": f"2020-01-{start}{zone}", "end": f"2020-01-{end}{zone}"}
+        )
+
+    def dated(day):
+        return f"2020-01-{day}{midnight.format(zone)}"
+
+    export = [
+        visit("evening", "01T18:00:00", "01T22:00:00"),
+        visit("morning", "02T07:00:00", "02T08:00:00"),
+        visit("night", "09T21:00:00", "09T23:00:00"),
+        resource("Condition", "1", code=concept(ICD, "R05"), recordedDate=dated("02")),
+        resource("Condition", "2", code=concept(ICD, "J18.9"), recordedDate=dated("09"), **ACTIVE),
+        resource("Procedure", "3", "night", code=concept(LOCAL, "XRAY"), performedDateTime=dated("09")),
+        resource(
+            "Procedure", "4", code=concept(LOCAL, "ECG"), performedDateTime=f"2020-01-01T19:00:00{zone}"
+        ),
+    ]
+    assert hours_of(read(tmp_path, ndjson(export)), "diag", "hist", "proc") == {
+        ("morning", "diag:icd10cm:R05"): None,
+        ("night", "diag:icd10cm:J18.9"): None,
+        ("night", "proc:house:XRAY"): None,
+        ("evening", "proc:house:ECG"): 1,
+    }
+
+
+@pytest.mark.parametrize("icd10", [ICD, "urn:oid:2.16.840.1.113883.6.90"])
+def test_the_same_coding_is_chosen_in_any_order(tmp_path, icd10):
+    codings = [(SNOMED, "233604007"), ("http://hl7.org/fhir/sid/icd-9-cm", "486"), (icd10, "J18.9")]
+    conditions = [
+        resource("Condition", str(n), "a", code={"coding": [{"system": s, "code": c} for s, c in order]})
+        for n, order in enumerate(permutations(codings))
+    ]
+    records = read(tmp_path, ndjson([encounter("a", "2020-01-01"), *conditions]))
+    assert list(priorities_of(records)) == [("a", "diag:icd10cm:J18.9")]
 
 
 def nested(levels):

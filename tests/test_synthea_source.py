@@ -48,3 +48,14 @@ def test_a_stays_findings_are_the_same_before_it_is_coded(tmp_path):
     before = links_of(reduced("synthea", write_tables(tmp_path / "before", uncoded)))
     after = links_of(reduced("synthea", write_tables(tmp_path / "after", TABLES)))
     assert after == before | {("b", "diag:snomed:59621000"): (None, None, 1)}
+
+
+def test_a_procedure_keeps_the_system_that_its_row_names(tmp_path):
+    procedures = """START,PATIENT,ENCOUNTER,SYSTEM,CODE,DESCRIPTION
+2020-01-01T11:00:00Z,p,a,SNOMED-CT,430193006,Medication reconciliation
+2020-01-01T11:00:00Z,p,a,CDT,D1110,Prophylaxis
+2020-01-01T11:00:00Z,p,a,,73761001,Colonoscopy
+"""
+    records = reduced("synthea", write_tables(tmp_path, TABLES | {"procedures": procedures}))
+    expected = {"proc:snomed:430193006", "proc:cdt:D1110", "proc:snomed:73761001"}
+    assert {id for _, id in hours_of(records, "proc")} == expected

@@ -6,9 +6,10 @@ import narwhals as nw
 
 from heteromed_loaders.files import Frame
 from heteromed_loaders.records import reason
-from heteromed_loaders.sources.common.conditions import is_afterwards, system_named, with_kinds
+from heteromed_loaders.sources.common.conditions import is_afterwards, with_kinds
 from heteromed_loaders.sources.common.mimic import drug_name
 from heteromed_loaders.sources.common.results import LOINC_VITALS, looked_up
+from heteromed_loaders.sources.common.systems import system_named
 
 ADMISSION, DISCHARGE, BIRTH, IGNORED = "admission", "discharge", "birth", "ignored"
 _ADMISSIONS = r"(HOSPITAL_|INPATIENT_)?ADMISSION|ADMIT|VISIT(_START)?|ENCOUNTER(_START)?"

@@ -17,12 +17,12 @@ from heteromed_loaders.sources.common.conditions import (
     is_afterwards,
     is_social_code,
     with_kinds,
-    with_our_systems,
 )
 from heteromed_loaders.sources.common.export import Either, Export, Maybe
 from heteromed_loaders.sources.common.icd_spelling import DOTTED, icd_systems
 from heteromed_loaders.sources.common.results import LOINC_VITALS, Ranges, add_results, as_flag, looked_up
 from heteromed_loaders.sources.common.stays import OLDEST_AGE, Timeline, add_stays
+from heteromed_loaders.sources.common.systems import with_our_systems
 from heteromed_loaders.terminology.codes import ICD10
 
 # Each table's prefix of its concept columns, and of its date columns.

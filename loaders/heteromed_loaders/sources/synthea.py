@@ -7,7 +7,7 @@ import narwhals as nw
 
 from heteromed_loaders.files import Cell, Files, Frame, Text, Time, kept
 from heteromed_loaders.records import Records
-from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds, with_our_systems
+from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds
 from heteromed_loaders.sources.common.export import Either, Export, Maybe
 from heteromed_loaders.sources.common.results import (
     Ranges,
@@ -18,6 +18,7 @@ from heteromed_loaders.sources.common.results import (
     number_in,
 )
 from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock
+from heteromed_loaders.sources.common.systems import with_our_systems
 
 _TREATMENTS = {
     "medications": ("pres", "rxnorm"),
@@ -77,7 +78,8 @@ def read(
         add_results(records, export.path("observations"), rows, Ranges.read(files, ranges))
     for table, (kind, system) in _TREATMENTS.items():
         if export.has(table):
-            records.add_events(export.path(table), placed(table), kind, system=nw.lit(system))
+            rows = with_our_systems(placed(table, system=Maybe(Text("system"))))
+            records.add_events(export.path(table), rows, kind, system=nw.col("system").fill_null(system))
     return records
 
 

@@ -61,30 +61,6 @@ _COLUMNS = (
 )  # fmt: skip
 
 
-def system_named(text: nw.Expr) -> nw.Expr:
-    """Our name for a code system, from its URI, its OID or its name in OMOP."""
-    text = text.str.to_lowercase()
-    patterns = {
-        "snomed": r"snomed|113883\.6\.96$",
-        "loinc": r"loinc|113883\.6\.1$",
-        "rxnorm": r"rxnorm$|113883\.6\.88$",
-        "icd9cm": r"icd[-_ ]?9([-_ ]?(cm|proc))?(/|$)|icd9$|113883\.6\.(2|103|104)$",
-        "icd10pcs": r"icd[-_ ]?10[-_ ]?pcs|cms\.gov/medicare/coding/icd10|113883\.6\.4$",
-        "icd10cm": r"icd[-_ ]?10([-_ ]?cm)?$|113883\.6\.(3|90)$",
-        "cpt": r"(^|/)cpt4?$",
-    }
-    last_word = text.str.replace_all(r"^urn:oid:|^.*/([^/]+)/?$", "$1")
-    return nw.coalesce(
-        *(reason(text.str.contains(pattern), name) for name, pattern in patterns.items()), last_word
-    )
-
-
-def with_our_systems(rows: Frame) -> Frame:
-    """There are few distinct systems, and the patterns are slow."""
-    systems = kept(rows.select("system").unique().with_columns(ours=system_named(nw.col("system"))))
-    return rows.join(systems, on="system", how="left").with_columns(system=nw.col("ours")).drop("ours")
-
-
 def is_social_code(code: nw.Expr) -> nw.Expr:
     return code.is_in(_SOCIAL_CODES)
 

@@ -12,13 +12,15 @@ from heteromed_loaders.notes.extract import Extractor
 from heteromed_loaders.notes.lexicon import Lexicon
 from heteromed_loaders.records import Part, Records, reason
 from heteromed_loaders.sources.common.complaints import add_complaints, add_notes
-from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds, with_our_systems
+from heteromed_loaders.sources.common.conditions import add_conditions, with_kinds
 from heteromed_loaders.sources.common.results import Ranges, add_results, as_flag, by_category
-from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock
-from heteromed_loaders.sources.fhir.resources import find_files
+from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock, closing
+from heteromed_loaders.sources.common.systems import with_our_systems
+from heteromed_loaders.sources.fhir.resources import ALIAS_MARK, find_files
 from heteromed_loaders.sources.fhir.rows import SCHEMAS, Rows
 
 _DEEPEST_PART = 4
+_REFERENCES = ("subject", "admission", "parent", "condition", "medication")
 
 
 def read(
@@ -52,24 +54,39 @@ def read(
 class _Tables:
     def __init__(self, records: Records, rows: Rows) -> None:
         self.records, self.tables = records, {name: rows.table(name) for name in SCHEMAS}
+        aliases = self._table("alias").group_by("alias").agg(nw.col("id").min(), fits=nw.col("id").n_unique())
+        self.aliases = kept(aliases.filter(nw.col("fits") == 1).drop("fits"))
         encounters = self._table("encounter")
         self.wholes = _wholes(encounters)
         # Notes and complaints have named their encounters as they came.
-        records.events = [Part(it.file, self._in_wholes(it.frame, "stay")) for it in records.events]
+        records.events = [
+            Part(it.file, self._in_wholes(self._by_id(it.frame, "stay"), "stay")) for it in records.events
+        ]
         people = self._table("patient").unique("subject", keep="first", order_by="row").drop("row")
         stays = encounters.join(self.wholes, on="admission", how="left")
         stays = stays.join(people, on="subject", how="left").with_columns(
             age=age_at("start", "born"),
             left_out=nw.coalesce(
                 reason(~nw.col("whole").is_null(), "part of another encounter, which takes its events"),
-                reason(nw.col("subject").is_null(), "it names no patient by id"),
+                reason(nw.col("subject").is_null(), "it names no patient"),
             ),
         )
-        self.timeline = Timeline.of_days(add_stays(records, Path("Encounter"), stays, "setting"))
+        stays = add_stays(records, Path("Encounter"), stays, "setting")
+        opens = nw.min_horizontal(nw.col("start").dt.truncate("1d"), "first_day")
+        self.timeline, self.days = Timeline(stays, clock(opens), closing()), _local_days(stays)
 
     def _table(self, name: str) -> Frame:
         frame = nw.from_native(self.tables[name].lazy())
+        for column in _REFERENCES:
+            if column in SCHEMAS[name]:
+                frame = self._by_id(frame, column)
         return with_our_systems(frame) if "system" in SCHEMAS[name] else frame
+
+    def _by_id(self, rows: Frame, column: str) -> Frame:
+        """An alias that fits several resources, or none, names nothing."""
+        rows = rows.join(self.aliases.rename({"alias": column}), on=column, how="left")
+        given = nw.when(~nw.col(column).str.starts_with(ALIAS_MARK)).then(column)
+        return rows.with_columns(nw.coalesce("id", given).alias(column)).drop("id")
 
     def _in_wholes(self, rows: Frame, column: str = "admission") -> Frame:
         wholes = self.wholes.select("whole", nw.col("admission").alias(column))
@@ -77,7 +94,9 @@ class _Tables:
         return rows.with_columns(nw.coalesce("whole", column).alias(column)).drop("whole")
 
     def _placed(self, rows: Frame, known: str = "time") -> Frame:
-        return self.timeline.place_dated(self._in_wholes(rows), known)
+        rows = self._in_wholes(rows).join(self.days, on=["subject", "time"], how="left")
+        rows = rows.with_columns(admission=nw.coalesce("admission", "that_day")).drop("that_day")
+        return self.timeline.place_dated(rows, known)
 
     def add_events(self, ranges: Ranges) -> None:
         if len(self.tables["condition"]) or len(self.tables["reason"]):
@@ -122,6 +141,15 @@ class _Tables:
             (Path("Encounter"), with_kinds(self._placed(reasons))),
         ]
         add_conditions(self.records, self.timeline, lists)
+
+
+def _local_days(stays: Frame) -> Frame:
+    """Each patient's stay for a bare date. Times are in UTC, where a visit may be on another day."""
+    ends = [
+        stays.select("subject", "start", time=it, that_day="admission") for it in ("first_day", "last_day")
+    ]
+    days = nw.concat(ends).unique(["subject", "time"], keep="first", order_by=["start", "that_day"])
+    return kept(days.drop("start"))
 
 
 def _wholes(encounters: Frame) -> Frame:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 from pydantic_core import from_json
 
@@ -21,6 +22,8 @@ Json = dict[str, Any]
 DEEPEST_NESTING = 200
 # A bundle is parsed whole, and takes several times its size in memory.
 LARGEST_DOCUMENT = 256 << 20
+# No id starts with this.
+ALIAS_MARK = "?"
 _NAME = re.compile(r"\.(ndjson|jsonl|json)(\.gz)?$", re.IGNORECASE)
 
 
@@ -34,17 +37,39 @@ class Resource:
     ids: dict[str, str]
 
     def target(self, reference: Json | None, type: str) -> str | None:
-        """The id that a reference points to. A search, such as `Encounter?identifier=1`, names none."""
-        url = (reference or {}).get("reference")
-        if not url or "?" in url:
-            return None
+        """The id that a reference points to or, if it goes by an identifier, one of its target's `aliases`."""
+        reference = reference or {}
+        url, _, search = (reference.get("reference") or "").partition("?")
         its_type, id = _type_and_id(url)
-        # Ids are unique only within a type.
-        return self.ids.get(url, id) if its_type in ("", type) else None
+        if search:
+            its_type, found = id, _alias(type, dict(parse_qsl(search)).get("identifier"))
+        elif url:
+            found = self.ids.get(url, id)
+        else:
+            its_type = (reference.get("type") or "").rpartition("/")[2]
+            found = _alias(type, _token(reference.get("identifier") or {}))
+        # Ids and identifiers are unique only within a type.
+        return found if its_type in ("", type) else None
+
+    def aliases(self) -> list[str]:
+        tokens = {
+            token for it in self.body.get("identifier") or [] for token in (_token(it), it.get("value"))
+        }
+        return [alias for token in tokens if (alias := _alias(self.body["resourceType"], token))]
 
     def contained(self, reference: Json | None) -> Json | None:
         url = (reference or {}).get("reference")
         return next((it for it in self.body.get("contained") or [] if url == f"#{it.get('id')}"), None)
+
+
+def _token(identifier: Json) -> str | None:
+    """As a search spells it. Without a system, it is of any."""
+    system, value = identifier.get("system"), identifier.get("value")
+    return f"{system}|{value}" if system and value else value
+
+
+def _alias(type: str, token: str | None) -> str | None:
+    return f"{ALIAS_MARK}{type} {token}" if token else None
 
 
 def find_files(paths: Sequence[Path]) -> list[Path]:

@@ -15,7 +15,7 @@ import polars as pl
 from heteromed_cypher.errors import InputError
 from heteromed_loaders.notes.texts import Note
 from heteromed_loaders.sources.fhir.resources import Json, Resource, resources_in
-from heteromed_loaders.sources.fhir.values import Coded, coded, codes_in, first_time, number, text, time
+from heteromed_loaders.sources.fhir.values import Coded, coded, codes_in, day, first_time, number, text, time
 
 _TIME = pl.Datetime("us")
 _CODED = {"system": pl.String, "code": pl.String, "name": pl.String}
@@ -24,8 +24,10 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "patient": {"subject": pl.String, "born": _TIME, "gender": pl.String, "ethnicity": pl.String},
     "encounter": {
         "subject": pl.String, "admission": pl.String, "start": _TIME, "end": _TIME, "setting": pl.String,
-        "parent": pl.String,
+        "parent": pl.String, "first_day": _TIME, "last_day": _TIME,
     },
+    # What a reference may say in place of a resource's id.
+    "alias": {"alias": pl.String, "id": pl.String},
     # An encounter's conditions: those that it refers to, and those that it spells out.
     "listed": {"admission": pl.String, "condition": pl.String, "priority": pl.Int64},
     "reason": {**_EVENT, "priority": pl.Int64},
@@ -40,6 +42,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "proc": _EVENT,
     "medication": {"medication": pl.String, **_CODED},
 }  # fmt: skip
+_REFERRED_TO = ("Patient", "Encounter", "Condition", "Medication")
 _ROWS_AT_ONCE = 20_000
 _LOWEST_RANK = 10_000
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
@@ -111,6 +114,8 @@ class Rows:
         elif status := _void_status(it.body):
             self.left_out[type, f"its status is {status}"] += 1
         else:
+            for alias in it.aliases() if type in _REFERRED_TO else ():
+                self._add("alias", it, alias, it.id)
             return self._readers[type](it)
         return None
 
@@ -157,14 +162,14 @@ class Rows:
     def _encounter(self, it: Resource) -> None:
         body = it.body
         period, setting = body.get("period") or {}, text(body.get("class", {}).get("code"))
-        subject, start, end = (
+        subject, parent = (
             it.target(body.get("subject"), "Patient"),
-            *map(time, map(period.get, ("start", "end"))),
+            it.target(body.get("partOf"), "Encounter"),
         )
+        written = period.get("start"), period.get("end")
+        start, end = map(time, written)
         setting = setting and _SETTINGS.get(setting.upper(), setting.lower())
-        self._add(
-            "encounter", it, subject, it.id, start, end, setting, it.target(body.get("partOf"), "Encounter")
-        )
+        self._add("encounter", it, subject, it.id, start, end, setting, parent, *map(day, written))
 
         references = [(entry.get("condition"), _rank(entry)) for entry in body.get("diagnosis") or []]
         # Where the encounter ranks no diagnosis, its first reason is the primary one.
@@ -196,7 +201,7 @@ class Rows:
         categories = codes_in(body.get("category"))
         category = next((name for name in _CATEGORIES if name in categories), None)
         when = first_time(body, _TIMES)
-        known = (time(body.get("issued")) if category == "laboratory" else None) or when
+        known = (first_time(body, ["issued"]) if category == "laboratory" else None) or when
         parts = [*(body.get("component") or [])]
         # A panel, such as blood pressure, has its values in its components or members.
         if not (parts or body.get("hasMember")) or any(key.startswith("value") for key in body):

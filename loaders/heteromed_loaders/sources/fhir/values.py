@@ -2,17 +2,19 @@
 
 import calendar
 import math
+import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
+from heteromed_loaders.sources.common.systems import SYSTEM_PATTERNS
 from heteromed_loaders.sources.fhir.resources import Json
 
 # System, code and name.
 Coded = tuple[str | None, str | None, str | None]
 
-# ICD first, as it has a tree.
-_PREFERRED = ("icd", "loinc", "rxnorm", "snomed")
+_MIDNIGHT = datetime.min.time()
 
 
 def coded(concept: Json | None) -> Coded:
@@ -23,12 +25,16 @@ def coded(concept: Json | None) -> Coded:
     words = text(concept.get("text"))
     if not codings:
         return None, words and words.lower(), words
-    best = codings[0]
-    if len(codings) > 1:
-        best = next(
-            (it for word in _PREFERRED for it in codings if word in it.get("system", "").lower()), best
-        )
+    best = min(codings, key=lambda it: _preference(it.get("system") or ""))
     return text(best.get("system")), text(best["code"]), text(best.get("display")) or words
+
+
+@lru_cache(1000)
+def _preference(system: str) -> tuple[bool, int]:
+    """Lower is better. A national edition of ICD comes after those that we know, and before the rest."""
+    matches = (name for name, pattern in SYSTEM_PATTERNS.items() if re.search(pattern, system.lower()))
+    name = next(matches, system.lower())
+    return "icd" not in name, [*SYSTEM_PATTERNS, name].index(name)
 
 
 def codes_in(concepts: Iterable[Json] | None) -> list[str | None]:
@@ -46,10 +52,19 @@ def number(value: Any) -> float | None:
 
 
 def first_time(body: Json, keys: Iterable[str]) -> datetime | None:
-    for key in keys:
-        if value := body.get(key):
-            return time(value.get("start") or value.get("end") if isinstance(value, dict) else value)
-    return None
+    """An event's time. Midnight stands for a bare date, so only midnight in its own zone may give it."""
+    value: Any = next(filter(None, map(body.get, keys)), None)
+    written: Any = value.get("start") or value.get("end") if isinstance(value, dict) else value
+    if not (moment := time(written)):
+        return None
+    if written.partition("T")[2][:8] in ("", "00:00:00"):
+        return day(written)
+    return moment + timedelta(milliseconds=1) if moment.time() == _MIDNIGHT else moment
+
+
+def day(written: str | None) -> datetime | None:
+    """The date in the time's own zone."""
+    return time(written and written[: len("2020-01-31")])
 
 
 def time(written: str | None, last: bool = True) -> datetime | None:
