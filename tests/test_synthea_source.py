@@ -59,3 +59,13 @@ def test_a_procedure_keeps_the_system_that_its_row_names(tmp_path):
     records = reduced("synthea", write_tables(tmp_path, TABLES | {"procedures": procedures}))
     expected = {"proc:snomed:430193006", "proc:cdt:D1110", "proc:snomed:73761001"}
     assert {id for _, id in hours_of(records, "proc")} == expected
+
+
+def test_a_repeated_encounter_does_not_repeat_its_rows(tmp_path):
+    twice = TABLES["encounters"] + TABLES["encounters"].split("\n", 1)[1]
+    once, again = (
+        reduced("synthea", write_tables(tmp_path / name, tables))
+        for name, tables in (("once", TABLES), ("twice", TABLES | {"encounters": twice}))
+    )
+    assert links_of(again) == links_of(once)
+    assert again.rows_by_kind["diag"] == once.rows_by_kind["diag"]

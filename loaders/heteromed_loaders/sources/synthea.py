@@ -20,12 +20,8 @@ from heteromed_loaders.sources.common.results import (
 from heteromed_loaders.sources.common.stays import Timeline, add_stays, age_at, clock
 from heteromed_loaders.sources.common.systems import with_our_systems
 
-_TREATMENTS = {
-    "medications": ("pres", "rxnorm"),
-    "immunizations": ("pres", "cvx"),
-    "procedures": ("proc", "snomed"),
-}
-_EVENT_TABLES = ("conditions", "observations", *_TREATMENTS)
+_DRUGS = {"medications": "rxnorm", "immunizations": "cvx"}
+_EVENT_TABLES = ("conditions", "observations", *_DRUGS, "procedures")
 _SETTINGS = dict.fromkeys(("ambulatory", "wellness", "urgentcare"), "outpatient")
 # Older versions have DATE where newer ones have START.
 _START = Either(Time("start"), Time("date"))
@@ -76,10 +72,14 @@ def read(
             rows.with_columns(value=number_in(text), flag=as_flag(text), system=nw.lit("loinc"))
         )
         add_results(records, export.path("observations"), rows, Ranges.read(files, ranges))
-    for table, (kind, system) in _TREATMENTS.items():
+    for table, system in _DRUGS.items():
         if export.has(table):
-            rows = with_our_systems(placed(table, system=Maybe(Text("system"))))
-            records.add_events(export.path(table), rows, kind, system=nw.col("system").fill_null(system))
+            records.add_events(export.path(table), placed(table), "pres", system=nw.lit(system))
+    if export.has("procedures"):
+        rows = with_our_systems(placed("procedures", system=Maybe(Text("system"))))
+        records.add_events(
+            export.path("procedures"), rows, "proc", system=nw.col("system").fill_null("snomed")
+        )
     return records
 
 

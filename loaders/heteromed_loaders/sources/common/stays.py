@@ -8,7 +8,7 @@ from pathlib import Path
 
 import narwhals as nw
 
-from heteromed_loaders.files import Frame, kept
+from heteromed_loaders.files import Frame, kept, rows_of
 from heteromed_loaders.records import AGE_BANDS, Part, Records, banded, reason
 
 OLDEST_AGE = 90
@@ -67,7 +67,13 @@ def add_stays(records: Records, file: Path, stays: Frame, *properties: str) -> F
     records.add_events(file, stays.with_columns(code=gender), "gender", name=name, left_out=unknown)
     groups = stays.with_columns(code=nw.col("ethnicity").str.to_lowercase())
     records.add_events(file, groups, "eth", left_out=unknown)
-    return stays.drop_nulls("admission").unique("admission")
+    return _one_for_each(stays.drop_nulls("admission"))
+
+
+def _one_for_each(stays: Frame) -> Frame:
+    """Ids seldom repeat, and counting them takes far less time and memory than `unique`, which copies every row."""
+    ((rows, ids),) = rows_of(stays.select(rows=nw.len(), ids=nw.col("admission").n_unique()))
+    return stays if rows == ids else stays.unique("admission")
 
 
 class Timeline:
