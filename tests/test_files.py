@@ -255,6 +255,24 @@ def test_times_survive_any_local_spelling(times, format):
     assert spellings.times([time.strftime(format) for time in times], None) == times
 
 
+ISO_FORMATS = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M+00", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"]
+ISO_FORMATS += ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S.%f", "%d.%m.%Y", "%Y/%m/%d %H:%M:%S"]
+
+
+@given(
+    st.lists(
+        st.tuples(st.datetimes(datetime(1900, 1, 1), datetime(2200, 1, 1)), st.sampled_from(ISO_FORMATS)),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_a_time_is_read_alike_whatever_spelling_stands_above_it(tmp_path_factory, times):
+    rows = [[n, "lab", "a", time.strftime(format)] for n, (time, format) in enumerate(times)]
+    path = write_csv(tmp_path_factory.mktemp("times") / "e.csv", ["stay", "kind", "code", "start"], rows)
+    expected = [datetime.strptime(time.strftime(format), format) for time, format in times]
+    assert reduced("events", path).stays["start"].to_list() == expected
+
+
 @given(st.text(alphabet="0123456789.,-+/: eETZ", max_size=14) | st.text(max_size=6))
 def test_odd_cells_are_read_or_named_but_never_crash(text):
     for parse in (spellings.numbers, lambda texts: spellings.times(texts, None)):

@@ -105,6 +105,29 @@ def test_typed_parquet_parts_in_upper_case_are_the_same_export(tmp_path):
     assert links_of(reduced("omop", tmp_path / "parquet")) == expected
 
 
+def zoned_export(folder, zone, suffix):
+    """As a database gives it whose times have a zone. The inpatient visit starts late in the evening."""
+    folder.mkdir()
+    for table, text in TABLES.items():
+        rows = pl.read_csv(io.StringIO(text.replace("08:00", "21:00")), try_parse_dates=True)
+        rows = rows.with_columns(pl.col(pl.Datetime).dt.replace_time_zone(zone))
+        if suffix == "csv":
+            rows.write_csv(folder / f"{table}.csv", datetime_format="%F %T%:::z" if zone else None)
+        else:
+            rows.write_parquet(folder / f"{table}.parquet")
+    return folder
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Europe/Berlin"])
+def test_times_with_a_zone_agree_with_the_dates_beside_them(tmp_path, zone, suffix):
+    zoned, plain = (
+        reduced("omop", zoned_export(tmp_path / str(bool(it)), it, suffix)) for it in (zone, None)
+    )
+    assert hours_of(zoned, "lab")["11", "lab:loinc:2160-0:measured"] is None
+    assert (links_of(zoned), zoned.stays.rows()) == (links_of(plain), plain.stays.rows())
+
+
 def test_the_vocabulary_may_come_as_athena_gives_it(tmp_path):
     expected = links_of(reduced("omop", write_tables(tmp_path / "cdm", TABLES)))
     (tmp_path / "cdm" / "concept.csv").unlink()

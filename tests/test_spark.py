@@ -7,6 +7,7 @@ import pytest
 from exports import write_tables
 from helpers import links_of, records_snapshot, reduced, wipe
 from heteromed import InputError
+from test_omop_source import zoned_export
 from test_synthea_source import TABLES
 
 VISITS = '''visit,person,arrived,age,pulse,hx_copd,drugs,DX1,DX2,ward
@@ -63,6 +64,22 @@ def test_both_engines_read_a_format_with_joins_and_history_alike(tmp_path):
     )
     assert ("c", "hist:snomed:59621000") in links_of(spark)
     assert (links_of(spark), spark.left_out, spark.notes) == (links_of(polars), polars.left_out, polars.notes)
+
+
+@needs_java
+def test_both_engines_keep_the_local_clock_of_omop(tmp_path):
+    export = zoned_export(tmp_path / "csv", "America/Los_Angeles", "csv")
+    typed = zoned_export(tmp_path / "parquet", "America/Los_Angeles", "parquet")
+    (export / "measurement.csv").unlink()
+    shutil.copy(typed / "measurement.parquet", export)
+    for table in ("observation", "drug_exposure", "procedure_occurrence", "note"):
+        (export / f"{table}.csv").unlink()
+    polars, spark = (reduced("omop", export, spark=it) for it in (None, "local[1]"))
+    assert (links_of(spark), spark.stays.rows(), spark.notes) == (
+        links_of(polars),
+        polars.stays.rows(),
+        polars.notes,
+    )
 
 
 def test_a_master_needs_the_spark_engine(hm, tmp_path):

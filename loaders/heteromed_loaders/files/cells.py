@@ -13,6 +13,8 @@ EMPTY_WORDS = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n")
 SPOILED = r"^(#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|#+)|\d([.,]\d+)?[Ee]\+\d+)$"
 # 1001.0 and 1,001 are the id 1001, as pandas and spreadsheets write it.
 SPREADSHEET_ID = (r"^(?:(\d+)[.,]00?|([1-9]\d{0,2}),(\d{3})(?:,(\d{3}))?(?:,(\d{3}))?)$", "$1$2$3$4$5")
+# A time without its zone's offset.
+LOCAL_CLOCK = (r"(:\d\d(?:\.\d+)?) ?[+-]\d\d(?::?\d\d)?$", "$1")
 ODD_BLANKS = "[\u00a0\u2007\u202f]"
 # As East Asian keyboards type them.
 WIDE_DIGITS = {chr(0xFF10 + digit): str(digit) for digit in range(10)}
@@ -73,5 +75,12 @@ class Whole(Cell):
     pass
 
 
+@dataclass(frozen=True)
 class Time(Cell):
-    pass
+    """One with a zone becomes UTC or, if `local`, stays what the clock showed there."""
+
+    local: bool = False
+
+
+def is_local(cell: Cell) -> bool:
+    return isinstance(cell, Time) and cell.local

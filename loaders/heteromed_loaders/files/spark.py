@@ -21,11 +21,11 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from heteromed_loaders.files.cells import SPREADSHEET_ID, Cell, Id, Text, Time, Whole
+from heteromed_loaders.files.cells import LOCAL_CLOCK, SPREADSHEET_ID, Cell, Id, Text, Time, Whole, is_local
 from heteromed_loaders.files.delimited import Delimited
 from heteromed_loaders.files.frames import CHUNK_ROWS, EngineError, Frame
 from heteromed_loaders.files.sheet import Sheet
-from heteromed_loaders.files.typed import Typed
+from heteromed_loaders.files.typed import Typed, zone_of
 
 log = logging.getLogger("heteromed")
 
@@ -83,7 +83,11 @@ class Spark:
     def read(self, sheet: Sheet, cells: Mapping[str, Cell], place_of: Callable[[str], int]) -> Frame:
         def text(cell: Cell, name: str) -> Column:
             place = place_of(name)
-            text = sql.btrim(_as_text(sql.col(f"c{place}"), sheet.dtypes[place]), sql.lit(_BLANKS))
+            column, dtype = sql.col(f"c{place}"), sheet.dtypes[place]
+            if is_local(cell) and (zone := zone_of(dtype)):
+                column = sql.from_utc_timestamp(column, zone)
+            text = sql.btrim(_as_text(column, dtype), sql.lit(_BLANKS))
+            text = sql.regexp_replace(text, *LOCAL_CLOCK) if is_local(cell) else text
             text = sql.regexp_replace(text, *SPREADSHEET_ID) if isinstance(cell, Id) else text
             return sql.when(~sql.lower(text).isin(cell.empties), text)
 

@@ -18,6 +18,7 @@ import polars as pl
 from heteromed_cypher.errors import InputError
 from heteromed_loaders.files import spellings
 from heteromed_loaders.files.cells import (
+    LOCAL_CLOCK,
     ODD_BLANKS,
     SPREADSHEET_ID,
     UNSEEN,
@@ -31,9 +32,11 @@ from heteromed_loaders.files.cells import (
     Time,
     Whole,
     column_key,
+    is_local,
 )
 from heteromed_loaders.files.delimited import Delimited
 from heteromed_loaders.files.frames import EngineError, Frame, spark_engine
+from heteromed_loaders.files.plain import plainly
 from heteromed_loaders.files.sheet import ROW, Sheet
 from heteromed_loaders.files.typed import Typed, as_text, as_time, is_plain_list
 from heteromed_loaders.files.workbook import Workbook
@@ -190,6 +193,7 @@ class Table:
             if not self.sheet.dtypes[place].is_numeric():
                 text = text.str.strip_chars()
                 text = text.str.replace(*SPREADSHEET_ID) if isinstance(cell, Id) else text
+                text = text.str.replace(*LOCAL_CLOCK) if is_local(cell) else text
             if cell.missing:
                 return pl.when(~text.str.to_lowercase().is_in(cell.empties)).then(text)
             return pl.when(text != "").then(text)
@@ -205,15 +209,15 @@ class Table:
             place = self.place(cell.source)
             column, dtype = pl.col(str(place)), self.sheet.dtypes[place]
             if isinstance(cell, Time) and dtype in (pl.Datetime, pl.Date):
-                return as_time(column, dtype)
+                return as_time(column, dtype, cell.local)
             # A 32-bit float goes through text, which gives 0.1 and not 0.10000000149.
             if dtype.is_integer() or (isinstance(cell, Number) and dtype == pl.Float64):
-                return _plainly(cell, text if isinstance(cell, Time) else column)
+                return plainly(cell, text if isinstance(cell, Time) else column)
         if not self._files.careful:
-            return _plainly(cell, text)
+            return plainly(cell, text)
         with suppress(pl.exceptions.PolarsError):
-            self._rows.select(_plainly(cell, text).count()).collect(engine="streaming")
-            return _plainly(cell, text)
+            self._rows.select(plainly(cell, text).count()).collect(engine="streaming")
+            return plainly(cell, text)
         return self._respelled(cell, text)
 
     def _respelled(self, cell: Cell, text: pl.Expr) -> pl.Expr:
@@ -235,21 +239,3 @@ class Table:
                 f"{self.path}, row {row}, column {cell.source!r}: {error.text[:80]!r} {error.problem}."
             ) from None
         return text.replace_strict(found["text"], values, default=None, return_dtype=values.dtype)
-
-
-def _plainly(cell: Cell, text: pl.Expr) -> pl.Expr:
-    """Plain numbers, and ISO times in UTC or no zone. Anything else fails."""
-    if isinstance(cell, Time):
-        for zone in ("Z", " UTC", "+00:00", "+00"):
-            text = text.str.strip_suffix(zone)
-        length = text.str.len_bytes()
-        rest = pl.when(length <= 10).then(pl.lit(" 00:00:00")).when(length == 16).then(pl.lit(":00"))
-        whole = text + rest.otherwise(pl.lit(""))
-        year_first = pl.when(text.str.slice(4, 1) != "-").then(pl.lit("?")).otherwise(whole)
-        return year_first.str.replace("T", " ", literal=True).str.to_datetime(
-            "%Y-%m-%d %H:%M:%S%.f", time_unit="us"
-        )
-    if isinstance(cell, Whole):
-        return text.cast(pl.Int64)
-    number = text.cast(pl.Float64)
-    return pl.when(number.is_finite()).then(number)

@@ -50,11 +50,14 @@ def is_plain_list(dtype: pl.DataType) -> TypeGuard[pl.List]:
     return isinstance(dtype, pl.List) and not dtype.inner.is_nested()
 
 
-def as_time(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone
-    return (column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else column).cast(
-        pl.Datetime("us")
-    )
+def zone_of(dtype: pl.DataType) -> str | None:
+    return dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+
+
+def as_time(column: pl.Expr, dtype: pl.DataType, local: bool = False) -> pl.Expr:
+    if zone_of(dtype):
+        column = (column if local else column.dt.convert_time_zone("UTC")).dt.replace_time_zone(None)
+    return column.cast(pl.Datetime("us"))
 
 
 def as_text(column: pl.Expr, dtype: pl.DataType | pl.datatypes.DataTypeClass) -> pl.Expr:

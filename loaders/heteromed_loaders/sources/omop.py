@@ -110,8 +110,8 @@ class _Cdm:
         )  # fmt: skip
         visits = self.export.read(
             "visit_occurrence", admission=Id("visit_occurrence_id"), subject=Id("person_id"),
-            type=Maybe(Whole("visit_concept_id")), date=_day_of("visit_start"), start=Maybe(Time("visit_start_datetime")),
-            last=Maybe(Time("visit_end_date")), end=Maybe(Time("visit_end_datetime")),
+            type=Maybe(Whole("visit_concept_id")), date=_day_of("visit_start"), start=Maybe(_time("visit_start_datetime")),
+            last=Maybe(_time("visit_end_date")), end=Maybe(_time("visit_end_datetime")),
         )  # fmt: skip
         visits = self._described(visits, "type", type_name="name").join(
             people.drop("row"), on="subject", how="left"
@@ -136,7 +136,7 @@ class _Cdm:
         prefix, when = _PREFIXES[table]
         rows = self.export.read(
             table, subject=Id("person_id"), admission=Maybe(Id("visit_occurrence_id")),
-            concept=Whole(f"{prefix}_concept_id"), date=_day_of(when), time=Maybe(Time(f"{when}_datetime")),
+            concept=Whole(f"{prefix}_concept_id"), date=_day_of(when), time=Maybe(_time(f"{when}_datetime")),
             source=Maybe(Whole(f"{prefix}_source_concept_id")), given=Maybe(Text(f"{prefix}_source_value")), **cells,
         )  # fmt: skip
         rows = rows.with_columns(
@@ -220,8 +220,13 @@ def _has_bare_quotes(vocabulary: Path) -> bool:
         return b'"' not in stream.read(8)
 
 
+def _time(column: str) -> Time:
+    """Dates stand beside times, and midnight means that the hour is unknown. Both go by the local clock."""
+    return Time(column, local=True)
+
+
 def _day_of(prefix: str) -> Either:
-    return Either(Time(f"{prefix}_date"), Time(f"{prefix}_datetime"))
+    return Either(_time(f"{prefix}_date"), _time(f"{prefix}_datetime"))
 
 
 def _with_spelled_icd(rows: Frame) -> Frame:
