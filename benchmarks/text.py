@@ -132,7 +132,10 @@ def chapters(bench: Bench) -> Iterator[Row]:
                     hm.graph.write("MATCH (n:Stay|Patient) DETACH DELETE n")
                     hm.load("events", events, prefix=prefix)
                     hm.load("notes", notes, prefix=prefix, lexicon=lexicon)
-                    tables.append(hm.evaluate(model=hm.train()["name"][0])["map@3"].to_list())
+                    trained = hm.train()["name"][0]
+                    table = hm.evaluate(model=trained)
+                    scores = dict(zip(table["model"], table["map@3"], strict=True))
+                    tables.append((scores[trained], scores["popularity"]))
             model, popularity = (sum(column) / len(tables) for column in zip(*tables, strict=True))
             yield Row(
                 f"CodiEsp chapters, {name}",
