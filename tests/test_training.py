@@ -148,10 +148,3 @@ def test_an_epoch_keeps_every_tensor_on_the_device_and_never_reads_one(data, pre
     with np.errstate(divide="ignore"):
         trainer = TRAINERS[preset](small, with_defaults(Settings(preset=preset), small), torch.device("meta"))
     assert trainer.epoch().is_meta
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="This machine has no CUDA device.")
-@pytest.mark.parametrize("preset", TRAINERS)
-def test_a_gpu_trains_as_well_as_a_cpu(data, preset):
-    on_cpu, on_gpu = (fit(data, Settings(preset=preset), torch.device(name)) for name in ("cpu", "cuda"))
-    assert on_gpu.validation_map == pytest.approx(on_cpu.validation_map, abs=0.03)

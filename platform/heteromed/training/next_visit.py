@@ -124,7 +124,8 @@ def _fit_one(
     weights = [it for it in network.parameters() if it.requires_grad]
     optimiser = AdamW(weights, settings.learning_rate, settings.weight_decay or 0)
     # The default publishes a running average of its weights over about one epoch.
-    average, share = copy.deepcopy(network).eval(), 1 if balanced else 1 / steps
+    # Moving the copy packs an LSTM's weights into the one block that cuDNN wants.
+    average, share = copy.deepcopy(network).to(network.words.device).eval(), 1 if balanced else 1 / steps
     stopper, history = Stopper[VisitNetwork](settings.patience, 0.0005), list[dict[str, float]]()
     for epoch in range(
         1, 1 + (settings.epochs if len(watched) else min(settings.epochs, _EPOCHS_WITHOUT_VALIDATION))
