@@ -13,8 +13,9 @@ import torch
 from heteromed.models.calibration import calibrated
 from heteromed.models.data import Stays, TrainingData
 from heteromed.models.metrics import average_precision, hits_of
-from heteromed.models.ranker import Fitted, Ranker, log_sum_exp, top_columns
+from heteromed.models.ranker import Fitted, Ranker, in_parts
 from heteromed.models.settings import DIAGNOSIS_SETTINGS, NEXT_VISIT_DEFAULTS, Settings
+from heteromed.training.bags import on_device, on_host
 from heteromed.training.default import DefaultTrainer
 from heteromed.training.paper import PaperTrainer
 from heteromed.training.stopping import Stopper, repeatable
@@ -115,7 +116,7 @@ def fit(
             ranker = trainer.ranker()
             if not (np.isfinite(loss) and np.isfinite(ranker.vectors).all()):
                 raise InputError("Training diverged, and nothing was published. Lower --learning-rate.")
-            check = _check(ranker, watched) if len(watched) else None
+            check = _check(ranker, watched, device) if len(watched) else None
             history.append({"epoch": epoch, "loss": loss, **(asdict(check) if check else {})})
             shown = f", validation MAP@10 {check.validation_map:.4f}" if check else ""
             log.info("Epoch %d: loss %.3f%s (%.0f s)", epoch, loss, shown, time.perf_counter() - started)
@@ -129,13 +130,20 @@ def fit(
     return Fitted(best, settings, best_check.validation_map if best_check else None, history)
 
 
-def _check(ranker: Ranker, stays: Stays) -> _Check:
+def _check(ranker: Ranker, stays: Stays, device: torch.device) -> _Check:
+    """Scores stay on the device: on a GPU's host they would take as long as the epoch."""
     first = ranker.vocabulary.first_diagnosis
     truth = stays.links[:, first:]
+    vectors, diagnoses, biases = (
+        on_device(it, device)
+        for it in (ranker.stay_vectors(stays.links), ranker.diagnosis_vectors, ranker.biases)
+    )
     leaders, loss = [], 0.0
-    for rows, scores in ranker.scores(stays.links):
-        leaders.append(top_columns(scores, 10))
+    for rows in in_parts(len(stays), len(biases)):
+        scores = torch.addmm(biases, vectors[rows], diagnoses.T)
+        leaders.append(on_host(scores.topk(min(10, len(biases))).indices))
         stay, code = truth[rows].nonzero()
-        loss += float(((log_sum_exp(scores)[stay, 0] - scores[stay, code]) / stays.codes[rows][stay]).sum())
+        log_shares = scores.log_softmax(dim=1)[on_device(stay, device), on_device(code, device)]
+        loss -= float((on_host(log_shares) / stays.codes[rows][stay]).sum())
     precision = average_precision(hits_of(stays, np.concatenate(leaders) + first), stays.codes, 10)
     return _Check(float(precision.mean()), loss / len(stays))
