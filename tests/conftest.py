@@ -64,20 +64,16 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="session")
-def homes(tmp_path_factory, pytestconfig, request):
-    """Two servers side by side: one that tests erase, and one that keeps the trained hospital."""
+def homes(tmp_path_factory, pytestconfig):
+    """Two servers, each started on first use: one that tests erase, and one that keeps the trained hospital."""
     pair = [small_home(tmp_path_factory.mktemp(name) / "home with spaces") for name in ("hm", "hospital")]
-    used = {name for item in request.session.items for name in item.fixturenames}
-    with ThreadPoolExecutor() as pool:
-        try:
-            # Each would start on first use, but together is quicker.
-            if not (own := pytestconfig.getoption("--erase-server")) and {"hm", "hospital"} <= used:
-                list(pool.map(Home.address, pair))
-            yield pair
-            if own:
-                with heteromed.connect() as connection:
-                    wipe(connection)
-        finally:
+    try:
+        yield pair
+        if pytestconfig.getoption("--erase-server"):
+            with heteromed.connect() as connection:
+                wipe(connection)
+    finally:
+        with ThreadPoolExecutor() as pool:
             list(pool.map(Home.stop, pair))
 
 

@@ -122,6 +122,7 @@ def test_the_recipe_of_the_results(run, hm, real_data):
 
 
 @pytest.mark.managed
+@pytest.mark.soak
 def test_backing_up_and_erasing(run, hm):
     simulate(Path("hospital"), 30)
     hm.load("mimic3", "hospital")

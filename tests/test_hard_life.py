@@ -86,6 +86,7 @@ def test_the_gds_client_gives_up_on_a_server_that_has_stopped(home):
             gds.read("RETURN 1")
 
 
+@pytest.mark.soak
 def test_a_full_disk_and_a_restart_among_squatters_lose_nothing(home, tmp_path):
     with heteromed.connect(home.folder) as hm:
         load_rows(hm, tmp_path, clinic_rows(200))

@@ -35,6 +35,7 @@ def test_test_stays_do_not_shape_a_model(clinic, tmp_path, preset):
     assert trained() == before
 
 
+@pytest.mark.soak
 def test_the_same_data_and_seed_give_the_same_model_in_any_order_of_loading(hm, tmp_path):
     def trained(**settings):
         models = {}
