@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 PYHEALTH_PYTHON ?= 3.12
 BIN := .venv/bin
 # Tests that need real records skip, with a reason, when this folder lacks them.
@@ -35,13 +35,13 @@ bench: .venv-bench/installed .venv-pyhealth/installed
 	$(BIN)/uv pip install --quiet --python .venv-bench --compile-bytecode --constraint constraints.txt --editable ".[bench]"
 	touch $@
 
-.venv-pyhealth/installed: | .venv/installed
+.venv-pyhealth/installed: Makefile | .venv/installed
 	$(BIN)/uv venv --quiet --allow-existing --python $(PYHEALTH_PYTHON) .venv-pyhealth
-	$(BIN)/uv pip install --quiet --python .venv-pyhealth --compile-bytecode "pyhealth==2.1.*"
+	$(BIN)/uv pip install --quiet --python .venv-pyhealth --compile-bytecode "pyhealth==2.1.*" "gensim==4.4.*"
 	touch $@
 
 # uv installs torch several times faster than pip does.
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable ".[dev]"

@@ -38,7 +38,7 @@ def time_to_quality(bench: Bench) -> Iterator[Row]:
         data = pull_training_data(hm.graph, Settings())
         pulled = pull_links(hm.graph.read, pull_stays(hm.graph.read, TEST, ())[1], list(KINDS), None)
         test = pulled.as_stays(data.vocabulary)[pulled.codes > 0]
-        yield from equal_quality(data, home)
+        yield from equal_quality(data, home, bench.pyhealth_python)
     peer = apart(_lightgbm, data, test)
     for name, settings in (("default settings", Settings()), ("quick settings", _QUICK)):
         ours = apart(_ours, data, test, settings)

@@ -4,7 +4,6 @@ Quality is how often a validation stay's symptom is nearer to the stay's own dia
 by dot product or cosine, whichever suits the tool better. All tools make 128 dimensions.
 """
 
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.measure import Row, Side, apart, timed
+from benchmarks.measure import Row, Side, apart, command, timed
 from heteromed.models.data import TrainingData, drawn_walks, row_numbers
 from heteromed.models.settings import Settings
 from heteromed.training.loop import with_defaults
@@ -66,26 +65,17 @@ def ours_until(data: TrainingData, wanted: float) -> Side:
     return side
 
 
-def gensim(data: TrainingData, scored: bool = False) -> Side:
+def gensim(data: TrainingData, python: Path) -> Side:
     """The same pairs, each a sentence of two words, which gensim trains in both directions."""
-    from gensim.models import Word2Vec
-
     trainer = _trainer(data, "cpu")
     batches = torch.stack(trainer.unsupervised_batches(_GENSIM_PAIRS // 2 // trainer.batch_size))
     pairs = batches[:, : 2 * trainer.batch_size].unflatten(1, (2, -1)).mT.flatten(0, 1).numpy()
     with tempfile.TemporaryDirectory() as folder:
-        np.savetxt(corpus := f"{folder}/pairs.txt", np.random.default_rng(0).permutation(pairs), "%d")
-        model = Word2Vec(
-            vector_size=128, sg=1, negative=100, window=1, sample=0, min_count=1, workers=os.cpu_count()
-        )
-        model.build_vocab(corpus_file=corpus)
-        with timed() as side:
-            model.train(corpus_file=corpus, total_words=model.corpus_total_words, epochs=1)
-    if scored:
-        rows = [model.wv.key_to_index.get(str(row), 0) for row in range(len(data.vocabulary))]
-        vectors = model.wv.vectors[rows]
-        side.work = max(quality(data, vectors), quality(data, vectors, model.syn1neg[rows]))
-    return side
+        np.savetxt(f"{folder}/pairs.txt", np.random.default_rng(0).permutation(pairs), "%d")
+        side = command(python, "-P", Path(__file__).with_name("peer_gensim.py"), folder, len(data.vocabulary))
+        vectors, targets = np.load(f"{folder}/vectors.npy")
+    best = max(quality(data, vectors), quality(data, vectors, targets))
+    return Side(float(side.work), work=best)
 
 
 def pyg(data: TrainingData, device: str = "cpu") -> Side:
@@ -144,15 +134,16 @@ def unsupervised(bench) -> Iterator[Row]:
 
     with heteromed.connect(bench.hospital()) as hm:
         data = pull_training_data(hm.graph, Settings())
-    stage, our_rate, by_gensim = "a million pairs, 100 negatives", apart(ours, data), apart(gensim, data)
-    gensim_rate = Side(by_gensim.seconds * PAIRS / _GENSIM_PAIRS, by_gensim.megabytes)
+    stage, our_rate = "a million pairs, 100 negatives", apart(ours, data)
+    by_gensim = apart(gensim, data, bench.pyhealth_python)
+    gensim_rate = Side(by_gensim.seconds * PAIRS / _GENSIM_PAIRS)
     yield Row(stage, our_rate, "gensim", gensim_rate, "5x", "pairs of the same path types")
     yield Row(stage, our_rate, "PyG `MetaPath2Vec`", apart(pyg, data), "100x", "batches of 500 links")
 
 
-def equal_quality(data: TrainingData, home: Path) -> Iterator[Row]:
+def equal_quality(data: TrainingData, home: Path, gensim_python: Path) -> Iterator[Row]:
     """For real records. On the simulated ones, whose stays have many unrelated codes, every tool is near chance."""
-    peers = {"gensim": apart(gensim, data, True)}
+    peers = {"gensim": apart(gensim, data, gensim_python)}
     peers |= {name: apart(gds, data, home, call) for name, call in _GDS_CALLS.items()}
     for name, peer in peers.items():
         side = apart(ours_until, data, peer.work)

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.installation
 
 ROOT = Path(__file__).parent.parent
 UV = Path(sys.executable).with_name("uv")
+PYTHON = "python" + (ROOT / ".python-version").read_text().strip()
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
 
@@ -42,7 +43,7 @@ def user_demo(user):
 
 def install(user, what):
     # Root's own Python may lie where nobody else can read it.
-    python = shutil.which("python3", path=os.defpath) if IS_ROOT else sys.executable
+    python = shutil.which(PYTHON, path=f"/usr/local/bin:{os.defpath}") if IS_ROOT else sys.executable
     run(UV, "venv", "--python", python, user / "my env")
     run(UV, "pip", "install", "--python", user / "my env", what)
 

@@ -1,6 +1,7 @@
 """Notebooks and exports."""
 
 import csv
+import inspect
 from pathlib import Path
 
 import nbformat
@@ -12,8 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nbclient import NotebookClient
 
+import heteromed
 from helpers import EVENT_HEADER, clinic_rows, embeddings, load_rows, snapshot
 from heteromed import HeteroMedError
+from heteromed.api import HeteroMed
 from heteromed.spreadsheets import csv_cell
 
 FORMULA, AWKWARD = '=HYPERLINK("a","b")', '"tab\there, and\nline ü'
@@ -176,3 +179,9 @@ def test_no_text_becomes_a_formula(text):
     assert cell in (text, f"'{text}")
     if cell.lstrip().startswith(tuple("=+-@")):
         assert np.isfinite(float(cell))
+
+
+def test_a_notebook_can_show_the_signature_of_every_verb():
+    verbs = {"connect": heteromed.connect, **dict(inspect.getmembers(HeteroMed, inspect.isfunction))}
+    parameters = {name: inspect.signature(verb).parameters for name, verb in verbs.items()}
+    assert "home" in parameters["connect"] and "top" in parameters["rank"]

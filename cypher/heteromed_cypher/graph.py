@@ -4,7 +4,7 @@ from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import neo4j
 from neo4j import exceptions
@@ -13,8 +13,6 @@ from heteromed_cypher.errors import HeteroMedError, QueryError, ServerError
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import FORMAT_VERSION
 from heteromed_cypher.statements import statement
-
-T = TypeVar("T")
 
 _OUT_OF_MEMORY = (
     "MemoryPoolOutOfMemoryError",
@@ -87,7 +85,7 @@ class Graph:
         with self.session() as session:
             return _rows(session.run(cypher, parameters))
 
-    def transact(self, work: Callable[[Transaction], T]) -> T:
+    def transact[T](self, work: Callable[[Transaction], T]) -> T:
         """Commit all of `work` or none. It runs again after a deadlock."""
 
         def attempt(transaction: neo4j.ManagedTransaction) -> T:

@@ -4,16 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # One more than the cores, since each thread also spends time preparing its next statement.
 _THREADS = min((os.cpu_count() or 1) + 1, 6)
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_parallel[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Results in order. Items are drawn only just ahead of need, and none after a failure."""
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(_THREADS)
@@ -28,7 +24,7 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         pool.shutdown(cancel_futures=True)
 
 
-def uninterrupted(work: Callable[[], R]) -> R:
+def uninterrupted[R](work: Callable[[], R]) -> R:
     """Ctrl-C reaches only the main thread, so it takes effect once this work has ended."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(work).result()

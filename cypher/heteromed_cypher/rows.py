@@ -13,7 +13,7 @@ class Rows:
     values: Sequence[Sequence[Any]]
 
     @classmethod
-    def of(cls, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> "Rows":
+    def of(cls, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> Rows:
         return cls(columns, [[record.get(column) for column in columns] for record in records])
 
     def dicts(self) -> list[Row]:

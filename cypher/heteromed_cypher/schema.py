@@ -76,7 +76,7 @@ class Metapath:
     target: Kind
 
     @classmethod
-    def named(cls, name: str) -> "Metapath":
+    def named(cls, name: str) -> Metapath:
         parts = name.replace("_", "-").split("-")
         if len(parts) != 2:
             raise InputError(f"A metapath is two kinds joined by a dash, such as lab-diag, not {name!r}.")

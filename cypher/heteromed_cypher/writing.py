@@ -42,7 +42,7 @@ def sole_writer(graph: Graph, command: str) -> Iterator[None]:
             graph.before_writing = unguarded
 
 
-def _require_lock(transaction: neo4j.Transaction, turn: "threading.Lock") -> None:
+def _require_lock(transaction: neo4j.Transaction, turn: threading.Lock) -> None:
     """After a restart the driver would reconnect, and write on although others may have written meanwhile."""
     try:
         with turn:

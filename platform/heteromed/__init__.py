@@ -20,7 +20,8 @@ __all__ = ["HeteroMedError", "InputError", "NotFoundError", "QueryError", "Serve
 os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 
-def connect(home: str | Path | None = None) -> "HeteroMed[pd.DataFrame]":
+# In quotes, since `inspect.signature` would look for these names.
+def connect(home: str | Path | None = None) -> "HeteroMed[pd.DataFrame]":  # noqa: UP037
     """Open the server that NEO4J_URI names, or else the managed database in `home`, starting it if need be."""
     from heteromed.api import HeteroMed
     from heteromed.frames import as_frame

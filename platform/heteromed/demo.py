@@ -5,7 +5,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
 
 from heteromed.api import HeteroMed, Loaded
 from heteromed.publishing.catalogue import all_models
@@ -15,10 +14,8 @@ from heteromed_cypher.statements import statement
 
 log = logging.getLogger("heteromed")
 
-Table = TypeVar("Table")
 
-
-def load_simulated_hospital(hm: HeteroMed[Table], stays: int) -> Loaded[Table]:
+def load_simulated_hospital[Table](hm: HeteroMed[Table], stays: int) -> Loaded[Table]:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as pool:
         # The server takes longest to start, so everything else is made ready meanwhile.
         starting = pool.submit(lambda: hm.graph)
@@ -36,13 +33,13 @@ def load_simulated_hospital(hm: HeteroMed[Table], stays: int) -> Loaded[Table]:
         return hm.load("mimic3", folder)
 
 
-def train_unless_current(hm: HeteroMed[Table]) -> None:
+def train_unless_current[Table](hm: HeteroMed[Table]) -> None:
     current = {model.task for model in all_models(hm.graph) if model.active and not model.stale}
     for task in (task for task in TASKS if task not in current):
         hm.train(task=task)
 
 
-def pick_stay(hm: HeteroMed[Table]) -> tuple[str, list[str], str]:
+def pick_stay[Table](hm: HeteroMed[Table]) -> tuple[str, list[str], str]:
     """The first held-out stay with a few symptoms, its diagnoses' codes, and its patient."""
     stay, codes, patient = hm.graph.read(statement("status/demo_stay")).values[0]
     return stay, codes, patient

@@ -28,7 +28,7 @@ class Selection:
     patients: list[dict[str, Any]]
 
     @classmethod
-    def of_patient(cls, graph: Graph, patient: str) -> "Selection":
+    def of_patient(cls, graph: Graph, patient: str) -> Selection:
         found = graph.read(statement("admin/chosen", one=True), name=patient).dicts()
         if not found:
             hint = (
@@ -40,7 +40,7 @@ class Selection:
         return cls(found[0]["dataset"], found)
 
     @classmethod
-    def of_dataset(cls, graph: Graph, dataset: str) -> "Selection":
+    def of_dataset(cls, graph: Graph, dataset: str) -> Selection:
         known = graph.read(statement("admin/datasets")).column("dataset")
         if dataset not in known:
             hint = choices_hint(dataset, known) if known else "The graph has no records."

@@ -51,7 +51,7 @@ class Load:
         engine: str = "polars",
         master: str | None = None,
         **options: Any,
-    ) -> "Load":
+    ) -> Load:
         check_request(split)
         if engine not in ENGINES:
             raise InputError(f"Unknown engine {engine!r}. {choices_hint(engine, ENGINES)}")

@@ -21,7 +21,7 @@ class EngineError(HeteroMedError):
     """Spark failed."""
 
 
-def spark_engine() -> "type[Spark]":
+def spark_engine() -> type[Spark]:
     try:
         from heteromed_loaders.files.spark import Spark
     except ModuleNotFoundError as error:

@@ -58,7 +58,7 @@ class Spark:
 
     @classmethod
     @contextmanager
-    def started(cls, master: str) -> Iterator["Spark"]:
+    def started(cls, master: str) -> Iterator[Spark]:
         """A session that the caller already runs is used, and left running."""
         with ExitStack() as stack, _explaining_failure():
             if (running := SparkSession.getActiveSession()) is None:
@@ -205,7 +205,7 @@ def _explaining_failure() -> Iterator[None]:
     except (PySparkException, Py4JError) as error:
         if "JAVA_GATEWAY_EXITED" in str(error):
             raise EngineError(
-                "Spark did not start. It needs Java 17 or 21, on the PATH or in JAVA_HOME."
+                "Spark did not start. It needs Java 17, 21 or 25, on the PATH or in JAVA_HOME."
             ) from error
         lines = (
             line for line in str(error).splitlines() if not line.startswith("An error occurred while calling")

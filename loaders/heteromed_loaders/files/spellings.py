@@ -4,13 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
-from typing import TypeVar
 
 from dateutil import parser
 
 from heteromed_loaders.files.cells import EMPTY_WORDS, DateOrder
-
-T = TypeVar("T")
 
 _GROUPING = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "'": " ", "\u2019": " "})
 _NUMBERS = {
@@ -102,12 +99,12 @@ def _time(text: str, day_first: bool) -> datetime:
             parser.parse(text, default=datetime(2000 + n, n, n), dayfirst=bool(date) and day_first)
             for n in (1, 2)
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise CellError(text, "is not a date such as 2020-01-31 or 2020-01-31 14:30") from None
     if time != again:
         raise CellError(text, "is not a whole date such as 2020-01-31")
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
 
 
-def _each(read: Callable[[str], T], texts: Sequence[str]) -> list[T | None]:
+def _each[T](read: Callable[[str], T], texts: Sequence[str]) -> list[T | None]:
     return [None if text.lower() in EMPTY_WORDS else read(text) for text in texts]

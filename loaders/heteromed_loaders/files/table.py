@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import polars as pl
@@ -44,7 +44,6 @@ from heteromed_loaders.files.workbook import Workbook
 if TYPE_CHECKING:
     from heteromed_loaders.files.spark import Spark
 
-T = TypeVar("T")
 
 _KEPT_FILE_BYTES = 8 << 20
 _KEPT_BYTES = 32 << 20
@@ -56,12 +55,12 @@ class Files:
 
     careful: bool = False
     date_order: DateOrder | None = None
-    spark: "Spark | None" = None
-    tables: dict[Path, "Table"] = field(default_factory=dict)
+    spark: Spark | None = None
+    tables: dict[Path, Table] = field(default_factory=dict)
     # Small files are parsed once and kept, up to a total.
     kept_bytes: int = 0
 
-    def open(self, path: Path, expected: Sequence[str], bare_quotes: bool = False) -> "Table":
+    def open(self, path: Path, expected: Sequence[str], bare_quotes: bool = False) -> Table:
         """`expected` holds names or globs of columns, by which the header row is found.
 
         With `bare_quotes`, the quotes in a tab-separated file are plain text.
@@ -77,7 +76,7 @@ class Files:
         return [remark for table in self.tables.values() for remark in sorted(table.sheet.remarks)]
 
 
-def reading(work: Callable[[Files], T], date_order: DateOrder | None, master: str | None) -> T:
+def reading[T](work: Callable[[Files], T], date_order: DateOrder | None, master: str | None) -> T:
     with spark_engine().started(master) if master else nullcontext() as spark:
         with suppress(pl.exceptions.PolarsError, OSError, EngineError):
             return work(Files(False, date_order, spark))

@@ -37,7 +37,7 @@ class Note:
     # When it was written, if its source says.
     hour: float | None = None
 
-    def leaving_out(self, why: str) -> "Note":
+    def leaving_out(self, why: str) -> Note:
         return replace(self, left_out=self.left_out or why)
 
 

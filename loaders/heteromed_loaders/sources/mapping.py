@@ -5,7 +5,7 @@ import tomllib
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -170,10 +170,7 @@ def _refuse_diagnoses_as_inputs(path: Path, rules: list[tuple[str, Rule]]) -> No
             )
 
 
-KeysT = TypeVar("KeysT", bound=_Keys)
-
-
-def _validated(model: type[KeysT], given: Any, place: str, keys: list[str]) -> KeysT:
+def _validated[KeysT: _Keys](model: type[KeysT], given: Any, place: str, keys: list[str]) -> KeysT:
     for key in given if isinstance(given, dict) else ():
         if key not in keys:
             raise InputError(f"{place}: unknown key {key!r}. {choices_hint(key, keys)}")

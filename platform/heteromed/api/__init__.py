@@ -4,7 +4,6 @@ Verbs import what they need when they are called, so that quick ones stay quick.
 """
 
 from heteromed.api.admin import AdminVerbs
-from heteromed.api.connection import Table
 from heteromed.api.evidence import EvidenceVerbs
 from heteromed.api.models import ModelVerbs
 from heteromed.api.records import Loaded, RecordVerbs
@@ -13,7 +12,7 @@ from heteromed.api.workbench import WorkbenchVerbs
 __all__ = ["HeteroMed", "Loaded"]
 
 
-class HeteroMed(
+class HeteroMed[Table](
     RecordVerbs[Table], ModelVerbs[Table], WorkbenchVerbs[Table], EvidenceVerbs[Table], AdminVerbs[Table]
 ):
     """Made by `heteromed.connect()`, whose tables are pandas frames. The server is reached on first use."""

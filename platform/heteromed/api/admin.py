@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from heteromed import erasure
-from heteromed.api.connection import Connection, Table
+from heteromed.api.connection import Connection
 from heteromed.private_files import check_writable
 from heteromed.server.home import own_server
 from heteromed.status import require_stays
@@ -11,7 +11,7 @@ from heteromed_cypher.rows import Rows
 from heteromed_cypher.writing import sole_writer
 
 
-class AdminVerbs(Connection[Table]):
+class AdminVerbs[Table](Connection[Table]):
     def backup(self, file: str | Path, *, force: bool = False) -> Path:
         """Write the whole database to one file that only you can read. Readers carry on, and writers wait."""
         from heteromed.backups import register

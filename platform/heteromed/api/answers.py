@@ -5,14 +5,14 @@ from typing import Any
 
 from heteromed import queries
 from heteromed.answers import Answers
-from heteromed.api.connection import Connection, Table, known_split, known_task, listed, positive
+from heteromed.api.connection import Connection, known_split, known_task, listed, positive
 from heteromed.publishing import catalogue
 from heteromed_cypher.errors import InputError
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import DIAGNOSIS_TASK, NEXT_VISIT_TASK
 
 
-class AnswerVerbs(Connection[Table]):
+class AnswerVerbs[Table](Connection[Table]):
     def rank(
         self,
         stay: str | int | None = None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from heteromed.server.home import Home, own_server
 from heteromed_cypher.errors import InputError, choices_hint
@@ -11,10 +11,8 @@ from heteromed_cypher.graph import Graph
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import SPLITS, TASKS
 
-Table = TypeVar("Table")
 
-
-class Connection(Generic[Table]):
+class Connection[Table]:
     def __init__(self, home: str | Path | None, as_table: Callable[[Rows], Table]) -> None:
         self.home = Home(home)
         self._as_table = as_table

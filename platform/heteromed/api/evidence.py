@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from heteromed.api.connection import Connection, Table, known_split, known_task, listed
+from heteromed.api.connection import Connection, known_split, known_task, listed
 from heteromed.models.settings import Settings
 from heteromed.publishing import catalogue
 from heteromed.status import require_stays
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SEEDS = 3
 
 
-class EvidenceVerbs(Connection[Table]):
+class EvidenceVerbs[Table](Connection[Table]):
     def evaluate(
         self,
         table: str = "summary",
@@ -117,7 +117,7 @@ class EvidenceVerbs(Connection[Table]):
         if settings.task == DIAGNOSIS_TASK:
             return ablate(self.graph, settings, lambda data, variant: fit(data, variant, on), seeds, only)
 
-        def forecast(data: "VisitData", variant: Settings) -> "Floats":
+        def forecast(data: VisitData, variant: Settings) -> Floats:
             return fit_next_visit(data, variant, on)[0].chances(data.validation, data.validation.windows)
 
         return evaluation.ablate(self.graph, settings, forecast, seeds, only)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from heteromed import metapaths
-from heteromed.api.connection import Connection, Table
+from heteromed.api.connection import Connection
 from heteromed.models.settings import Settings
 from heteromed.publishing import catalogue
 from heteromed.status import require_stays
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import torch
 
 
-class ModelVerbs(Connection[Table]):
+class ModelVerbs[Table](Connection[Table]):
     def metapaths(self) -> Table:
         return self._as_table(Rows.of(metapaths.COLUMNS, metapaths.built(self.graph).values()))
 
@@ -68,7 +68,7 @@ class ModelVerbs(Connection[Table]):
 
 
 def _train_and_publish(
-    graph: Graph, settings: Settings, name: str | None, device: "torch.device"
+    graph: Graph, settings: Settings, name: str | None, device: torch.device
 ) -> dict[str, Any]:
     if settings.task == NEXT_VISIT_TASK:
         from heteromed.next_visit.forecasts import train_and_publish

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
-from heteromed.api.connection import Connection, Table
+from heteromed.api.connection import Connection
 from heteromed.lexicons import MESH, OWN, lexicon_of, read_lexicon_file
 from heteromed.publishing.catalogue import all_models
 from heteromed.server.home import own_server
@@ -22,7 +22,7 @@ from heteromed_loaders.notes.lexicon import Lexicon, parse_lines
 
 
 @dataclass(frozen=True)
-class Loaded(Generic[Table]):
+class Loaded[Table]:
     """What a load did, or with `dry_run` would do."""
 
     dataset: str
@@ -35,7 +35,7 @@ class Loaded(Generic[Table]):
         return "\n".join([f"Data set {self.dataset}", str(self.counts), *self.notes])
 
 
-class RecordVerbs(Connection[Table]):
+class RecordVerbs[Table](Connection[Table]):
     def load(self, format: str, *paths: str | Path, dry_run: bool = False, **options: Any) -> Loaded[Table]:
         """Load `events`, `table` (with `mapping=`), `notes`, `mimic3`, `mimic4`, `eicu`, `omop`, `meds`, `fhir` or `synthea`.
 

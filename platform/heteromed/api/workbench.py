@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from heteromed.api.answers import AnswerVerbs
-from heteromed.api.connection import Table, known_split, listed
+from heteromed.api.connection import known_split, listed
 from heteromed_cypher.errors import InputError
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.schema import DIAGNOSIS_TASK
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from heteromed.workbench.objects import Objects
 
 
-class WorkbenchVerbs(AnswerVerbs[Table]):
+class WorkbenchVerbs[Table](AnswerVerbs[Table]):
     @cached_property
-    def objects(self) -> "Objects":
+    def objects(self) -> Objects:
         """A read-only view: `hm.objects.patient("10006").stays[0].diagnoses`."""
         try:
             from heteromed.workbench.objects import Objects
@@ -28,7 +28,7 @@ class WorkbenchVerbs(AnswerVerbs[Table]):
         return Objects(self.graph.address)
 
     @cached_property
-    def gds(self) -> "GraphDataScience":
+    def gds(self) -> GraphDataScience:
         """The GDS client, connected. Unlike `query`, it can write."""
         from heteromed.sampling.gds import GdsClient
 

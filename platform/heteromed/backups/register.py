@@ -23,7 +23,7 @@ def copies(home: Home, dataset: str, patient: str | None) -> Iterator[tuple[str,
     for path in _known(home):
         try:
             patients = next(Reader(Path(path)).parts("patients"))
-        except (InputError, OSError):
+        except InputError, OSError:
             yield path, "is gone or cannot be read; if it was moved, it may hold a copy"
             continue
         if any(patient in ids for ids in patients.values()) if patient else dataset in patients:

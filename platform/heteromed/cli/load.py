@@ -247,7 +247,7 @@ def _load(source_format: str, /, paths: tuple[str, ...], format: str, dry_run: b
     show_loaded(connect().load(source_format, *paths, dry_run=dry_run, **given), format, dry_run)
 
 
-def show_loaded(loaded: "Loaded[Rows]", format: str = "table", dry_run: bool = False) -> None:
+def show_loaded(loaded: Loaded[Rows], format: str = "table", dry_run: bool = False) -> None:
     show(loaded.counts, format)
     lines = list(loaded.notes)
     if "left out" not in loaded.counts.column("section"):

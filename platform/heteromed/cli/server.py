@@ -30,7 +30,7 @@ def _uses_own_server() -> bool:
     return own_server() is not None
 
 
-def _managed() -> "Home":
+def _managed() -> Home:
     if _uses_own_server():
         click.echo(
             "NEO4J_URI is set, so other commands use that server. This is about the managed one.", err=True
@@ -93,7 +93,7 @@ def browser() -> None:
         webbrowser.open(hm.home.browser_url())
 
 
-def say_where_browser_is(hm: "HeteroMed[Rows]") -> None:
+def say_where_browser_is(hm: HeteroMed[Rows]) -> None:
     if _uses_own_server():
         click.echo(printable(f"Open the Browser of your own server, and connect to {hm.graph.address.uri}."))
         click.echo("For the guide, style and queries as files, run `heteromed export browser DIR`.")

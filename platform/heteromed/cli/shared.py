@@ -60,7 +60,7 @@ def given_home() -> Path | None:
     return home
 
 
-def connect(home: Path | None = None) -> "HeteroMed[Rows]":
+def connect(home: Path | None = None) -> HeteroMed[Rows]:
     import_driver_quickly()
     from heteromed.api import HeteroMed
 

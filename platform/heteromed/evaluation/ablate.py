@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from heteromed_cypher.schema import CANDIDATE_METAPATHS, DEFAULT_METAPATHS, DIAG
 
 log = logging.getLogger("heteromed")
 
-Variant = TypeVar("Variant")
 EXPERIMENTS = ("treatments", "metapaths", "inputs")
 
 
@@ -31,7 +30,7 @@ class _Result:
     by_seed: Floats
 
 
-class Trials(Generic[Variant]):
+class Trials[Variant]:
     """Runs each variant once for each seed. `merits` gives a number for each validation case; more is better."""
 
     def __init__(self, merits: Callable[[Variant, int], Floats], resampler: Resampler, seeds: int) -> None:

@@ -33,7 +33,7 @@ class Check:
     example: str | None = None
 
     @classmethod
-    def of(cls, check: str, if_any: str, count: int, detail: str, example: str | None = None) -> "Check":
+    def of(cls, check: str, if_any: str, count: int, detail: str, example: str | None = None) -> Check:
         return cls(check, if_any if count else OK, int(count), detail, example if count else None)
 
 

@@ -22,7 +22,7 @@ class Comparison:
     asked_for: Sequence[str]
 
     @classmethod
-    def of(cls, graph: Graph, models: Sequence[Model], split: str, baselines: Sequence[str]) -> "Comparison":
+    def of(cls, graph: Graph, models: Sequence[Model], split: str, baselines: Sequence[str]) -> Comparison:
         for name in baselines:
             if name not in (*BASELINES, "all"):
                 raise InputError(f"Unknown baseline {name!r}. {choices_hint(name, [*BASELINES, 'all'])}")

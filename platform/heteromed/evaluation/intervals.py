@@ -1,6 +1,6 @@
 """95% intervals by resampling patients, whose stays are not independent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,11 +20,11 @@ class Estimate:
     # The value in each resampling. Differences of one resampler's estimates are thus paired.
     draws: Floats
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.draws - other.draws)
 
     @classmethod
-    def mean(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+    def mean(cls, estimates: Sequence[Estimate]) -> Estimate:
         return cls(
             float(np.mean([it.value for it in estimates])), np.mean([it.draws for it in estimates], axis=0)
         )
@@ -48,7 +48,7 @@ class Resampler:
             np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
         )
 
-    def means(self, columns: dict[str, Floats], among: Mask | None = None) -> dict[str, Estimate]:
+    def means(self, columns: Mapping[str, Floats | Mask], among: Mask | None = None) -> dict[str, Estimate]:
         """The mean of each column, which has a value for each case, or for each of those `among`."""
         members = self._members if among is None else self._members[:, np.flatnonzero(among)]
         values = np.column_stack(list(columns.values()))

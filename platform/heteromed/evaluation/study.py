@@ -38,7 +38,7 @@ class Entrant:
     leaders: Ints
 
     @classmethod
-    def of(cls, name: str, vocabulary: Vocabulary, scores: Scores) -> "Entrant":
+    def of(cls, name: str, vocabulary: Vocabulary, scores: Scores) -> Entrant:
         columns = np.concatenate([top_columns(part, max(CUTOFFS)) for _, part in scores])
         return cls(name, vocabulary.nodes[columns + vocabulary.first_diagnosis])
 

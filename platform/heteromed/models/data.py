@@ -74,7 +74,7 @@ class Stays:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: slice | Mask | Ints) -> "Stays":
+    def __getitem__(self, rows: slice | Mask | Ints) -> Stays:
         return Stays(self.links[rows], self.codes[rows])
 
 

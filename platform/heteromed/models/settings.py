@@ -95,7 +95,7 @@ class Settings:
     patients: int | None = None
 
     @classmethod
-    def checked(cls, **given: Any) -> "Settings":
+    def checked(cls, **given: Any) -> Settings:
         """Settings from a user. A list may be one comma-separated text, and None means the default."""
         given = {name: value for name, value in given.items() if value is not None}
         known = [field.name for field in fields(cls)]
@@ -125,7 +125,7 @@ class Settings:
         return cls(**given)
 
     @classmethod
-    def from_json(cls, text: str) -> "Settings":
+    def from_json(cls, text: str) -> Settings:
         return cls(**json.loads(text))
 
     def facts(self) -> list[str]:

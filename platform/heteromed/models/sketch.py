@@ -18,7 +18,7 @@ class Sketcher:
     projection: Floats
 
     @classmethod
-    def fitted(cls, ranker: Ranker, data: TrainingData) -> "Sketcher":
+    def fitted(cls, ranker: Ranker, data: TrainingData) -> Sketcher:
         """The principal components of training stays' scores, with common diagnoses counting for more."""
         sample = data.train[:: len(data.train) // _SAMPLE + 1]
         vectors = ranker.stay_vectors(sample.links).astype(np.float64)

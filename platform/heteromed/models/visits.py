@@ -53,7 +53,7 @@ class Visits:
     def targets(self) -> Ints:
         return self.classes[self.windows + 1]
 
-    def reversed(self) -> "Visits":
+    def reversed(self) -> Visits:
         """With time running backwards, so that each window's target is the visit before it."""
         order = np.arange(len(self))[::-1]
         columns = {

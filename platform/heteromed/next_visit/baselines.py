@@ -9,7 +9,7 @@ from heteromed.models.data import Floats, Ints
 from heteromed.models.visits import Visits
 
 _MOST_WINDOWS = 100_000
-_INVERSE_PENALTIES = (0.003, 0.02, 0.1)
+_PENALTIES = (1000 / 3, 50, 10)
 
 
 def commonest(train: Visits, visits: Visits, windows: Ints) -> Floats:
@@ -39,20 +39,19 @@ def logistic(train: Visits, visits: Visits, windows: Ints) -> Floats:
     if len(np.unique(targets[:cut])) < 2:
         return commonest(train, visits, windows)
 
-    def chances(inverse_penalty: float, fitted: slice, asked: csr_array) -> Floats:
-        model = LogisticRegression(C=inverse_penalty, tol=1e-3, max_iter=300).fit(
+    def chances(penalty: float, fitted: slice, asked: csr_array) -> Floats:
+        model = LogisticRegression(alpha=penalty, tol=1e-3, max_iter=300).fit(
             features[fitted], targets[fitted]
         )
         table = np.tile(0.001 * _shares(train), (asked.shape[0], 1))
         table[:, model.classes_] += 0.999 * model.predict_proba(asked)
         return table
 
-    def likelihood(inverse_penalty: float) -> float:
-        return np.log(
-            chances(inverse_penalty, slice(cut), features[cut:])[np.arange(len(sample) - cut), targets[cut:]]
-        ).sum()
+    def likelihood(penalty: float) -> float:
+        table = chances(penalty, slice(cut), features[cut:])
+        return float(np.log(table[np.arange(len(table)), targets[cut:]]).sum())
 
-    return chances(max(_INVERSE_PENALTIES, key=likelihood), slice(None), visits.features(windows))
+    return chances(max(_PENALTIES, key=likelihood), slice(None), visits.features(windows))
 
 
 def _shares(train: Visits) -> Floats:

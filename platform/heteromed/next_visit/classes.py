@@ -22,7 +22,7 @@ class ClassMap:
     prefixes: Mapping[str, str]
 
     @classmethod
-    def named(cls, name_or_path: str) -> "ClassMap":
+    def named(cls, name_or_path: str) -> ClassMap:
         if (name := {"chapter": CHAPTERS}.get(name_or_path.lower(), name_or_path.lower())) in (
             *_SHIPPED,
             CHAPTERS,

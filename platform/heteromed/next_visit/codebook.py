@@ -66,7 +66,7 @@ class Codebook:
     classes: Sequence[str]
 
     @classmethod
-    def fitted(cls, concepts: Concepts, rows: Ints) -> "Codebook":
+    def fitted(cls, concepts: Concepts, rows: Ints) -> Codebook:
         """From the concepts' `rows` in training visits, with repeats."""
         seen = [concepts.readings[row] for row in np.flatnonzero(np.bincount(rows))]
         classes = {it.class_code for it in seen if it.class_code} | set(concepts.class_map.fixed_classes)

@@ -41,10 +41,10 @@ _PATIENTS_IN_A_TRANSACTION = 5000
 class NextVisitModel:
     settings: Settings
     codebook: Codebook
-    forecaster: "Forecaster"
+    forecaster: Forecaster
 
     @classmethod
-    def read(cls, graph: Graph, model: catalogue.Model) -> "NextVisitModel":
+    def read(cls, graph: Graph, model: catalogue.Model) -> NextVisitModel:
         from heteromed.training.next_visit import Forecaster
 
         stored = model_properties(graph, model.name)
@@ -86,7 +86,7 @@ class NextVisitModel:
 
 
 def train_and_publish(
-    graph: Graph, read: Read, settings: Settings, name: str | None, device: "torch.device"
+    graph: Graph, read: Read, settings: Settings, name: str | None, device: torch.device
 ) -> dict[str, Any]:
     """Returns the properties for `catalogue.finish`. The caller must be the sole writer."""
     from heteromed.training.next_visit import fit_next_visit

@@ -39,7 +39,7 @@ class Histories:
     @classmethod
     def pulled(
         cls, read: Read, patients: Sequence[int], settings: Settings, with_unused: bool = False
-    ) -> "Histories":
+    ) -> Histories:
         cypher, tests = statement("next_visit/visits"), cohort_tests(settings.where)
 
         def pull(start: int) -> tuple[NodeLists, NodeLists, int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from graphdatascience import GraphDataScience
 from graphdatascience.error.unable_to_connect import UnableToConnectError
@@ -12,8 +12,6 @@ from heteromed_cypher.graph import Graph
 from heteromed_cypher.parallel import uninterrupted
 from heteromed_cypher.rows import Rows
 from heteromed_cypher.statements import statement
-
-T = TypeVar("T")
 
 
 class GdsClient:
@@ -33,7 +31,7 @@ class GdsClient:
         frame = self._call(self.client.run_cypher, cypher, parameters, mode="READ", auto_commit=False)
         return Rows(list(frame.columns), list(frame.itertuples(index=False)))
 
-    def _call(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    def _call[T](self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
         # The client opens its own sessions, which Ctrl-C would leave in the middle of a message.
         with self._graph.explaining_errors():
             try:

@@ -17,17 +17,17 @@ class NodeLists:
     nodes: Ints
 
     @classmethod
-    def of(cls, lists: Sequence[Sequence[int]]) -> "NodeLists":
+    def of(cls, lists: Sequence[Sequence[int]]) -> NodeLists:
         lengths = np.fromiter(map(len, lists), np.int64, len(lists))
         return cls(lengths, np.fromiter(chain.from_iterable(lists), np.int64, lengths.sum()))
 
     @classmethod
-    def joined(cls, parts: Sequence["NodeLists"]) -> "NodeLists":
+    def joined(cls, parts: Sequence[NodeLists]) -> NodeLists:
         parts = parts or [cls.of([])]
         return cls(np.concatenate([it.lengths for it in parts]), np.concatenate([it.nodes for it in parts]))
 
     @classmethod
-    def of_pairs(cls, owners: Ints, nodes: Ints, stays: int) -> "NodeLists":
+    def of_pairs(cls, owners: Ints, nodes: Ints, stays: int) -> NodeLists:
         """Without repeats, and without the node -1."""
         pairs = np.unique((owners << 32 | nodes)[nodes >= 0])
         return cls(np.bincount(pairs >> 32, minlength=stays), pairs & (1 << 32) - 1)
@@ -35,7 +35,7 @@ class NodeLists:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, stays: Mask) -> "NodeLists":
+    def __getitem__(self, stays: Mask) -> NodeLists:
         return NodeLists(self.lengths[stays], self.nodes[np.repeat(stays, self.lengths)])
 
     @cached_property
@@ -43,7 +43,7 @@ class NodeLists:
         """The stay of each entry."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
-    def keeping(self, entries: Mask) -> "NodeLists":
+    def keeping(self, entries: Mask) -> NodeLists:
         ends = np.concatenate([[0], np.cumsum(entries)])[np.concatenate([[0], np.cumsum(self.lengths)])]
         return NodeLists(np.diff(ends), self.nodes[entries])
 

@@ -22,7 +22,7 @@ class Targets:
     targets: Ints
 
     @classmethod
-    def pulled(cls, read: Read, settings: Settings) -> "Targets":
+    def pulled(cls, read: Read, settings: Settings) -> Targets:
         rows = sorted(map(tuple, read(statement("training/targets"), scheme=settings.target).values))
 
         def target(node: int, system: str, code: str, group: float | None) -> int:

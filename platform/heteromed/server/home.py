@@ -168,7 +168,7 @@ class Home:
     def _last_run(self) -> _Run | None:
         try:
             return _Run(**json.loads(self._run_file.read_text()))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return None
 
     def _record(self, run: _Run) -> _Run:

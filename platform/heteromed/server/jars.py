@@ -27,7 +27,7 @@ class Jar:
     sha256: str
 
     @classmethod
-    def parse(cls, line: str) -> "Jar":
+    def parse(cls, line: str) -> Jar:
         coordinates, sha256 = line.split()
         group, artifact, version, *classifier = coordinates.split(":")
         name = "-".join([artifact, version, *classifier]) + ".jar"

@@ -93,7 +93,7 @@ class _State:
         columns = {
             "patient_id": pl.Series(patient + first_patient + 10_000_001),
             "visit_order": pl.Series(order),
-            "visit_date": pl.Series(_FIRST_DAY + day),
+            "visit_date": pl.Series(_FIRST_DAY + day.astype("timedelta64[D]")),
             "age": pl.Series(age),
             "sex": pl.Series(["M", "F"]).gather(female.astype(np.int64)),
             "race_ethnicity": self._choose(_RACES, people).gather(patient),

@@ -19,14 +19,14 @@ class Bags:
     host_offsets: Ints
 
     @classmethod
-    def of(cls, offsets: Ints, rows: Ints, device: torch.device, weights: Floats | None = None) -> "Bags":
+    def of(cls, offsets: Ints, rows: Ints, device: torch.device, weights: Floats | None = None) -> Bags:
         weights = np.ones(len(rows)) if weights is None else weights
         return cls(on_device(rows, device), on_device(weights, device), on_device(offsets, device), offsets)
 
     def __len__(self) -> int:
         return len(self.host_offsets) - 1
 
-    def reordered(self, order: Ints) -> "Bags":
+    def reordered(self, order: Ints) -> Bags:
         lengths = np.diff(self.host_offsets)[order]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         device, total = self.rows.device, int(offsets[-1])
@@ -36,7 +36,7 @@ class Bags:
         )
         return Bags(self.rows[places], self.weights[places], on_device(offsets, device), offsets)
 
-    def __getitem__(self, bags: slice) -> "Bags":
+    def __getitem__(self, bags: slice) -> Bags:
         ends = slice(bags.start, bags.stop + 1)
         host_offsets = self.host_offsets[ends]
         first, last = int(host_offsets[0]), int(host_offsets[-1])

@@ -52,7 +52,7 @@ class Forecaster:
         return safetensors.torch.save(tensors | {"calibration": torch.tensor([self.sharpness, *self.shift])})
 
     @classmethod
-    def from_bytes(cls, stored: bytes, tokens: int, settings: Settings) -> "Forecaster":
+    def from_bytes(cls, stored: bytes, tokens: int, settings: Settings) -> Forecaster:
         tensors = safetensors.torch.load(stored)
         sharpness, *shift = tensors.pop("calibration").tolist()
         states: dict[str, dict[str, torch.Tensor]] = {}

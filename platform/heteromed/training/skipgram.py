@@ -19,7 +19,7 @@ class Noise:
     cumulative_shares: Tensor
 
     @classmethod
-    def of(cls, occurrences: Ints, power: float, device: torch.device) -> "Noise":
+    def of(cls, occurrences: Ints, power: float, device: torch.device) -> Noise:
         degrees = np.bincount(occurrences)
         rows = np.flatnonzero(degrees)
         weights: Floats = np.cumsum(degrees[rows].astype(np.float64) ** power)
@@ -39,7 +39,7 @@ class PathType:
     noise: tuple[Noise, Noise]
 
     @classmethod
-    def of(cls, pairs: Ints, power: float, device: torch.device) -> "PathType":
+    def of(cls, pairs: Ints, power: float, device: torch.device) -> PathType:
         return cls(
             on_device(pairs, device),
             (Noise.of(pairs[:, 0], power, device), Noise.of(pairs[:, 1], power, device)),

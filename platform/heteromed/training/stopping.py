@@ -3,14 +3,11 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
 
 import torch
 
-T = TypeVar("T")
 
-
-class Stopper(Generic[T]):
+class Stopper[T]:
     best: T
 
     def __init__(self, patience: int, least_gain: float) -> None:

@@ -47,7 +47,7 @@ class Concept(_Node):
 def _concepts(*kinds: str) -> property:
     """The main one first, and then in order of time."""
 
-    def linked(stay: "Stay") -> list[Concept]:
+    def linked(stay: Stay) -> list[Concept]:
         triples = [
             it for kind in kinds for it in RelatedTo(Concept, KINDS[kind].link).__get__(stay, Stay).triples()
         ]
@@ -64,7 +64,7 @@ class Stay(_Node):
     findings = _concepts(*(name for name, kind in KINDS.items() if kind.role == "finding"))
 
     @property
-    def patient(self) -> "Patient":
+    def patient(self) -> Patient:
         return next(iter(RelatedFrom(Patient, "HAS_STAY").__get__(self, Stay)))
 
     def __repr__(self) -> str:

@@ -86,7 +86,7 @@ class Phrases:
             examples.append(starts[first[frequent]])
             lengths.append(np.full(frequent.sum(), row + 1))
             self.at[row, starts] = np.where(frequent, total + np.cumsum(frequent) - 1, -1)[inverse]
-            total += frequent.sum()
+            total += int(frequent.sum())
             # A longer phrase can only be frequent where both of its overlapping parts are.
             starts = starts[(self.at[row, starts] >= 0) & (self.at[row, starts + 1] >= 0)]
             keys = (

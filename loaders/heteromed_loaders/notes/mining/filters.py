@@ -75,7 +75,7 @@ def symptom_likeness(phrases: Phrases, seeds: Array) -> Array:
     for held_out in range(_FOLDS):
         seen = fold != held_out
         if features.shape[1] and len(set(seeds[seen])) == 2 and not seen.all():
-            model = LogisticRegression(C=3, class_weight={True: 4}, max_iter=200).fit(
+            model = LogisticRegression(alpha=1 / 3, class_weight={True: 4}, max_iter=200).fit(
                 features[seen], seeds[seen]
             )
             likeness[~seen] = model.predict_proba(features[~seen])[:, 1]

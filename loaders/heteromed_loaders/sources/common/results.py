@@ -61,7 +61,7 @@ class Ranges:
     high: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, files: Files, path: str | Path | None) -> "Ranges":
+    def read(cls, files: Files, path: str | Path | None) -> Ranges:
         ranges = cls()
         if path is not None:
             table = files.open(Path(path).expanduser(), ("code", "low", "high"))

@@ -95,7 +95,7 @@ class Timeline:
         self._reasons = unplaced, unknown
 
     @classmethod
-    def of_days(cls, stays: Frame) -> "Timeline":
+    def of_days(cls, stays: Frame) -> Timeline:
         """For sources in which any time may be a bare date."""
         return cls(stays, clock(nw.col("start").dt.truncate("1d")), closing())
 

@@ -142,7 +142,7 @@ def _entries(file: Path, line: int, bundle: Json) -> Iterator[Resource]:
         # A transaction's new resources have no id yet.
         ids = [_id_of(body) or _type_and_id(url)[1] or None for url, body in entries]
         by_url = {url: id for (url, _), id in zip(entries, ids, strict=True) if url and id}
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise InputError(f"{file}, line {line}: the bundle's entry is not a list of resources.") from None
     for row, ((_, body), id) in enumerate(zip(entries, ids, strict=True), 1):
         if body.get("resourceType") == "Bundle":
