@@ -27,8 +27,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     """Tests erase graphs, so they use a server of the developer's own only if it is named twice, and is empty."""
     os.environ.pop("HETEROMED_HOME", None)
-    # A test's server ends before Java's optimising compiler has paid for itself.
-    os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
+    # A test's server ends before Java's optimising compiler has paid for itself. The quick one pays
+    # early, if it has room: on its own, it gets a code cache too small for Neo4j.
+    os.environ["JAVA_TOOL_OPTIONS"] = (
+        "-XX:TieredStopAtLevel=1 -XX:CompileThresholdScaling=0.25 -XX:ReservedCodeCacheSize=240m"
+    )
     uri = config.getoption("--erase-server")
     if uri is None:
         for name in [name for name in os.environ if name.startswith("NEO4J_")]:

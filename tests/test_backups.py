@@ -55,7 +55,7 @@ def test_a_restore_brings_back_the_whole_graph_and_its_answers(trained, tmp_path
     trained.drop_model("old")
     trained.graph.write("MATCH (meta:Meta) SET meta.models_made = 0")
     load_rows(trained, tmp_path, clinic_rows(30, seed=1), dataset="other", prefix="x")
-    trained.train(epochs=1, dimensions=24)
+    trained.train(epochs=1, metapaths="none", dimensions=24)
     present = everything(trained)
 
     refused = cli(trained, "restore", file)

@@ -88,7 +88,7 @@ def test_awkward_names_come_through_the_guide(hm, page, tmp_path):
     assert "heteromed train" in (tmp_path / "empty" / "guide.html").read_text("utf-8")
     rows = [[row[0], row[1] + AWKWARD, *row[2:]] for row in clinic_rows(60)]
     load_rows(hm, tmp_path, [[*row[:5], row[5] + AWKWARD * (row[3] == "symp"), row[6]] for row in rows])
-    hm.train(epochs=2)
+    hm.train(epochs=2, metapaths="none")
     hm.export_browser(tmp_path / "out")
     hm.refresh_guide()
     for exported, served in zip(

@@ -52,9 +52,9 @@ def test_a_model_can_be_found_before_the_pointer_moves_but_is_listed_only_after(
 
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
         patch.setattr("heteromed.publishing.catalogue._point_at", stop_short)
-        trained.train(name="new", epochs=1, dimensions=8)
+        trained.train(name="new", epochs=1, metapaths="none", dimensions=8)
     assert set(trained.models()["name"]) == set(trained.query("models")["name"]) == {"old", "next"}
-    trained.train(name="new", epochs=1, dimensions=8)
+    trained.train(name="new", epochs=1, metapaths="none", dimensions=8)
     assert trained.models().set_index("name")["active"].to_dict() == {"old": False, "next": True, "new": True}
 
 

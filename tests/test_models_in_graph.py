@@ -78,14 +78,14 @@ def test_readers_only_ever_see_a_whole_model(clinic):
 
 
 def test_an_interrupted_publication_is_invisible_and_is_cleared_away(clinic, monkeypatch):
-    clinic.train(epochs=1, name="old")
+    clinic.train(epochs=1, metapaths="none", name="old")
     before = clinic.rank("s0-0")
     with monkeypatch.context() as patch:
         patch.setattr("heteromed.publishing.publish.ranker_properties", lambda ranker: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            clinic.train(epochs=1, name="new", seed=1)
+            clinic.train(epochs=1, metapaths="none", name="new", seed=1)
     assert clinic.rank("s0-0").equals(before)
-    clinic.train(epochs=1, name="new", seed=1)
+    clinic.train(epochs=1, metapaths="none", name="new", seed=1)
     assert not any("vector_2" in line for line in snapshot(clinic))
 
 

@@ -68,7 +68,7 @@ def test_objects_cannot_write_and_do_not_go_stale(hm, tmp_path):
 
     assert hm.objects.stay("s0-0").diagnoses[0].embedding is None
     load_rows(hm, tmp_path, clinic_rows(40))
-    hm.train(epochs=1)
+    hm.train(epochs=1, metapaths="none")
     assert hm.objects.concept("diag:icd10cm:I50.9").embedding == embeddings(hm)["diag:icd10cm:I50.9"]
 
 
@@ -89,7 +89,7 @@ def test_vectors_in_every_form(hm, cli, tmp_path):
     names = {"cough": FORMULA, "fever": AWKWARD}
     rows = [[f"={row[0]}", *row[1:], names.get(row[5], "")] for row in clinic_rows(40)]
     load_rows(hm, tmp_path, rows, [*EVENT_HEADER, "name"])
-    hm.train(epochs=1)
+    hm.train(epochs=1, metapaths="none")
     stored = dict(sorted(embeddings(hm).items()))
     named = dict(hm.graph.read("MATCH (c:Concept) RETURN c.id, c.name").values)
     for file in ("v.csv", "v.parquet", "v.vec", "v.tsv"):
