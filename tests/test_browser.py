@@ -83,6 +83,7 @@ def test_each_query_of_the_guide_answers_as_it_stands(hospital, cli, tmp_path):
 
 
 @pytest.mark.managed
+@pytest.mark.soak
 def test_awkward_names_come_through_the_guide(hm, page, tmp_path):
     hm.export_browser(tmp_path / "empty")
     assert "heteromed train" in (tmp_path / "empty" / "guide.html").read_text("utf-8")

@@ -23,7 +23,6 @@ PAIRS = list(product(OPERATIONS, faults.FAULTS))
 # Those that kill the server come last, so that the others have a warm one.
 IN_SOAK = sorted(((*PAIRS[seed % len(PAIRS)], seed) for seed in range(100)), key=lambda it: "server" in it[1])
 IN_CI = [
-    ("reload", "kill the client"),
     ("metapaths", "Ctrl-C"),
     ("training", "Ctrl-C"),
     ("publishing", "kill the client"),

@@ -23,6 +23,7 @@ def ranking(hm, stay):
     return tuple(hm.graph.read(RANK, stay=stay, top=10).values)
 
 
+@pytest.mark.soak
 def test_sixteen_readers_never_fail_or_mix_models_during_a_load_and_a_publication(trained, tmp_path):
     stays, done = [f"s{number}-0" for number in range(16)], threading.Event()
     old = [ranking(trained, stay) for stay in stays]

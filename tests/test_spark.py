@@ -58,6 +58,7 @@ def test_both_engines_give_the_same_graph_and_report(hm, tmp_path):
 
 
 @needs_java
+@pytest.mark.soak
 def test_both_engines_read_a_format_with_joins_and_history_alike(tmp_path):
     polars, spark = (
         reduced("synthea", write_tables(tmp_path, TABLES), spark=it) for it in (None, "local[1]")
