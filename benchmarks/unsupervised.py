@@ -75,7 +75,7 @@ def gensim(data: TrainingData, python: Path) -> Side:
         side = command(python, "-P", Path(__file__).with_name("peer_gensim.py"), folder, len(data.vocabulary))
         vectors, targets = np.load(f"{folder}/vectors.npy")
     best = max(quality(data, vectors), quality(data, vectors, targets))
-    return Side(float(side.work), work=best)
+    return Side(float(side.work), side.megabytes, best)
 
 
 def pyg(data: TrainingData, device: str = "cpu") -> Side:
@@ -135,15 +135,15 @@ def unsupervised(bench) -> Iterator[Row]:
     with heteromed.connect(bench.hospital()) as hm:
         data = pull_training_data(hm.graph, Settings())
     stage, our_rate = "a million pairs, 100 negatives", apart(ours, data)
-    by_gensim = apart(gensim, data, bench.pyhealth_python)
-    gensim_rate = Side(by_gensim.seconds * PAIRS / _GENSIM_PAIRS)
+    by_gensim = gensim(data, bench.pyhealth_python)
+    gensim_rate = Side(by_gensim.seconds * PAIRS / _GENSIM_PAIRS, by_gensim.megabytes)
     yield Row(stage, our_rate, "gensim", gensim_rate, "5x", "pairs of the same path types")
     yield Row(stage, our_rate, "PyG `MetaPath2Vec`", apart(pyg, data), "100x", "batches of 500 links")
 
 
 def equal_quality(data: TrainingData, home: Path, gensim_python: Path) -> Iterator[Row]:
     """For real records. On the simulated ones, whose stays have many unrelated codes, every tool is near chance."""
-    peers = {"gensim": apart(gensim, data, gensim_python)}
+    peers = {"gensim": gensim(data, gensim_python)}
     peers |= {name: apart(gds, data, home, call) for name, call in _GDS_CALLS.items()}
     for name, peer in peers.items():
         side = apart(ours_until, data, peer.work)
